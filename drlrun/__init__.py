@@ -1,0 +1,1 @@
+"""A config-driven deep reinforcement learning experiment runner."""

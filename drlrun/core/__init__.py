@@ -1,0 +1,1 @@
+"""What every layer shares: errors, seeds, the registry and the run folder."""
