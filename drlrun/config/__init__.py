@@ -1,0 +1,1 @@
+"""Composing and checking configs, so that nothing below sees Hydra."""

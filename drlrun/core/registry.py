@@ -1,0 +1,34 @@
+"""Names in a config, and the classes or functions that they stand for."""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+from drlrun.core.errors import require, suggestion
+
+Kind = Literal["algo", "network", "target", "baseline", "expert"]
+Entry = TypeVar("Entry")
+
+_entries: dict[str, dict[str, Any]] = {}
+
+
+def register(kind: Kind, *names: str) -> Callable[[Entry], Entry]:
+    """Make a class or function selectable by name: `@register("algo", "ppo")`."""
+
+    def add(entry: Entry) -> Entry:
+        known = _entries.setdefault(kind, {})
+        for name in names:
+            require(name not in known, f"There is already {kind} {name!r}. Register yours under another name.")
+            known[name] = entry
+        return entry
+
+    return add
+
+
+def registered(kind: Kind) -> dict[str, Any]:
+    return dict(sorted(_entries.get(kind, {}).items()))
+
+
+def lookup(kind: Kind, name: str) -> Any:
+    known = registered(kind)
+    require(name in known, f"Unknown {kind} {name!r}. {suggestion(name, known)}")
+    return known[name]
