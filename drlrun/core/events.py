@@ -1,0 +1,81 @@
+"""TensorBoard's event files, written from its protobufs: its own writers take longer to import than a run to train."""
+
+import struct
+import time
+from pathlib import Path
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.compat.proto.types_pb2 import DT_STRING
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
+
+from drlrun.core import layout
+
+
+class EventWriter:
+    """Starts a folder's events afresh, since TensorBoard would show an older file's points beside the new ones."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for stale in folder.glob(f"{layout.EVENTS}*"):
+            stale.unlink()
+        self.file = (folder / f"{layout.EVENTS}{time.time():.6f}").open("xb")
+        self._write(Event(wall_time=time.time(), file_version="brain.Event:2"))
+
+    def scalars(self, step: int, values: dict[str, float], seconds_ago: float = 0) -> None:
+        summary = Summary()
+        for tag, value in values.items():
+            summary.value.add(tag=tag, simple_value=value)
+        self.summary(summary, step, seconds_ago)
+
+    def text(self, tag: str, markdown: str) -> None:
+        tensor = {"dtype": DT_STRING, "string_val": [markdown.encode()]}
+        self.summary(Summary(value=[{"tag": tag, "tensor": tensor, "metadata": _plugin("text")}]))
+
+    def hparams(self, values: dict[str, Any]) -> None:
+        data = HParamsPluginData()
+        for key, value in values.items():
+            entry = data.session_start_info.hparams[key]
+            if isinstance(value, int | float) and not isinstance(value, bool):
+                entry.number_value = value
+            else:
+                entry.string_value = str(value)
+        metadata = _plugin("hparams", data.SerializeToString())
+        self.summary(Summary(value=[{"tag": "_hparams_/session_start_info", "metadata": metadata}]))
+
+    def summary(self, summary: Summary, step: int = 0, seconds_ago: float = 0) -> None:
+        self._write(Event(wall_time=time.time() - seconds_ago, step=step, summary=summary))
+
+    def flush(self) -> None:
+        self.file.flush()
+
+    def close(self) -> None:
+        self.file.close()
+
+    def _write(self, event: Event) -> None:
+        record = event.SerializeToString()
+        length = struct.pack("<Q", len(record))
+        self.file.write(length + _checksum(length) + record + _checksum(record))
+
+
+def _plugin(name: str, content: bytes = b"") -> dict[str, Any]:
+    return {"plugin_data": {"plugin_name": name, "content": content}}
+
+
+def _remainder(byte: int) -> int:
+    for _ in range(8):
+        byte = byte >> 1 ^ (0x82F63B78 if byte & 1 else 0)
+    return byte
+
+
+_REMAINDERS = [_remainder(byte) for byte in range(256)]
+
+
+def _checksum(data: bytes) -> bytes:
+    """CRC-32C, rotated and offset as the TFRecord format asks."""
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc = _REMAINDERS[(crc ^ byte) & 0xFF] ^ crc >> 8
+    crc ^= 0xFFFFFFFF
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
