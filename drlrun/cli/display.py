@@ -1,0 +1,145 @@
+"""One run in the terminal: what starts, a live bar (plain lines in a log), and a closing summary."""
+
+import contextlib
+import shlex
+import time
+from collections import deque
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from drlrun.config.schema import RunConfig
+from drlrun.core.errors import UsageError
+from drlrun.core.records import read_result
+from drlrun.core.registry import lookup
+from drlrun.core.text import printable
+from drlrun.run import Progress
+
+BAR_SECONDS = 0.1
+LINE_SECONDS = (0.5, 60)  # the shortest and longest gap between plain lines
+SPEED_SECONDS = 5  # the speed shown is that of the latest few seconds
+
+
+@contextlib.contextmanager
+def watch(config: RunConfig, folder: Path, verb: str = "Training") -> Iterator["Display"]:
+    """Show the run that the block trains. Pass what this yields to `train` or `resume` as `progress`."""
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console.print(_start_line(config, verb))
+    try:
+        with contextlib.closing(Display(console)) as display:
+            yield display
+    except UsageError:  # the folder may well hold some other run
+        raise
+    except BaseException:
+        _summarise(console, folder)
+        raise
+    _summarise(console, folder)
+
+
+class Display:
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self.live = Live(console=console, auto_refresh=False, transient=True)
+        self.history: deque[tuple[float, int]] = deque()
+        self.began, self.draw_at = time.monotonic(), 0.0
+
+    def __call__(self, progress: Progress) -> None:
+        now = time.monotonic()
+        if now < self.draw_at:
+            return
+        figures = _figures(progress, self._speed(progress, now))
+        if self.console.is_interactive:
+            self.live.start()
+            self.live.update(_bar(progress, figures), refresh=True)
+        elif self.draw_at:  # the first report's speed would be mostly start-up
+            self.console.print(figures)
+        self.draw_at = now + (BAR_SECONDS if self.console.is_interactive else self._line_gap(now))
+
+    def close(self) -> None:
+        self.live.stop()
+
+    def _line_gap(self, now: float) -> float:
+        """Lines come further apart as a run goes on, so that a long one does not flood its log."""
+        return min(max((now - self.began) / 2, LINE_SECONDS[0]), LINE_SECONDS[1])
+
+    def _speed(self, progress: Progress, now: float) -> float:
+        while len(self.history) > 1 and self.history[1][0] < now - SPEED_SECONDS:
+            self.history.popleft()
+        self.history.append((now, progress.steps))
+        then, steps = self.history[0]
+        return (progress.steps - steps) / (now - then) if progress.steps > steps else progress.steps_per_second
+
+
+def _start_line(config: RunConfig, verb: str) -> Text:
+    unit = lookup("algo", config.algo.name).unit
+    preset = f"preset {printable(config.preset)}" if config.preset else "no preset"
+    return Text.assemble(
+        f"{verb} ",
+        (config.algo.name, "bold"),
+        " on ",
+        (printable(config.env.id), "bold"),
+        f" for {config.total_steps:,} {unit}",
+        (f" (seed {config.seed}, {preset})", "dim"),
+    )
+
+
+def _figures(progress: Progress, speed: float) -> Text:
+    left = timedelta(seconds=round(max(progress.total_steps - progress.steps, 0) / speed)) if speed else "?"
+    returns = {"return": progress.train_return, "eval": progress.eval_return}
+    parts = [
+        Text(f"{progress.steps:,}/{progress.total_steps:,}"),
+        Text(f"{speed:,.0f}/s", "dim"),
+        *(Text.assemble(f"{name} ", (_score(value), "bold")) for name, value in returns.items() if value is not None),
+        Text(f"{left} left", "dim"),
+    ]
+    return Text("  ").join(parts)
+
+
+def _bar(progress: Progress, figures: Text) -> RenderableType:
+    row = Table.grid(padding=(0, 1), expand=True)
+    row.add_column(ratio=1)
+    row.add_column(no_wrap=True, min_width=64)  # wide enough that the bar keeps its length as the figures change
+    row.add_row(ProgressBar(progress.total_steps, progress.steps, complete_style="cyan"), figures)
+    return row
+
+
+def _score(value: float) -> str:
+    return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+def _summarise(console: Console, folder: Path) -> None:
+    result = read_result(folder)
+    if not result:
+        return
+    console.print(_verdict(result))
+    nearby = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    path = printable(shlex.quote(str(nearby)), limit=4096)
+    console.print(Text.assemble(("Folder ", "dim"), path))
+    finished = result["status"] == "finished"
+    commands = {
+        "Curves": f"drlrun board {path}",
+        "Replay": f"drlrun eval {path} --episodes 100" if finished else None,
+        "Extend": f"drlrun resume {path} total_steps={2 * result['steps']}" if finished else None,
+        "Resume": None if finished else f"drlrun resume {path}",
+    }
+    for purpose, command in commands.items():
+        if command:
+            console.print(Text.assemble((f"{purpose} ", "dim"), (command, "cyan")))
+
+
+def _verdict(result: dict[str, Any]) -> Text:
+    work = f"{result['steps']:,} {result['unit'] or 'steps'} in {result['train_seconds']:,.1f} s"
+    if result["status"] == "interrupted":
+        return Text.assemble(("Interrupted", "bold yellow"), f" after {work}")
+    if result["status"] != "finished":
+        return Text.assemble(("Failed", "bold red"), f" after {work}")
+    score, solved = result["eval_return"], result["solved_return"]
+    against = "" if solved is None else f" ({'solved' if score >= solved else 'not solved'}: the mark is {solved:g})"
+    return Text.assemble(("Finished", "bold green"), f" {work}. Final return ", (_score(score), "bold"), against)

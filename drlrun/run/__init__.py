@@ -1,0 +1,19 @@
+"""One run: the only loop that owns the clock, evaluation, logs, checkpoints and progress."""
+
+from drlrun.run.lifecycle import create, extend, mark_failed, require_idle, resume, train
+from drlrun.run.loop import Progress
+from drlrun.run.results import provenance
+from drlrun.run.stored import load_config, load_policy
+
+__all__ = [
+    "Progress",
+    "create",
+    "extend",
+    "load_config",
+    "load_policy",
+    "mark_failed",
+    "provenance",
+    "require_idle",
+    "resume",
+    "train",
+]

@@ -1,0 +1,67 @@
+"""Evaluating the policy as it trains, and keeping the best one."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from drlrun.algos.agent import Agent
+from drlrun.config.schema import RunConfig
+from drlrun.core import layout
+from drlrun.core.seeds import child_seed
+from drlrun.data.evaluation import Evaluator
+from drlrun.run import checkpoints
+from drlrun.run.generators import globals_aside
+from drlrun.run.stored import policy_checkpoint
+
+
+class Evaluations:
+    """Every evaluation of a run plays the same starts, which no training env ever gets."""
+
+    def __init__(self, config: RunConfig, folder: Path, agent: Agent, scores: dict[str, Any]) -> None:
+        self.config, self.folder, self.agent = config, folder, agent
+        self.scores = {"step": None, "latest": None, "best": None} | scores
+        self.seed = child_seed(config.seed, "eval")
+        env = dataclasses.replace(config.env, kwargs=config.env.kwargs | config.eval.env_kwargs)
+        with globals_aside(self.seed):
+            self.evaluator = Evaluator(
+                agent.policy, env, config.eval.episodes, config.algo.gamma, config.eval.stochastic
+            )
+
+    def run(self) -> dict[str, float]:
+        with globals_aside(self.seed), _in_eval_mode(self.agent), torch.no_grad():
+            evaluation = self.evaluator.run(self.seed)
+            start_values = self.agent.value(evaluation.first_observations)
+        score = float(np.mean(evaluation.returns))
+        self._keep(score)
+        return {
+            "eval/return": score,
+            "eval/discounted_return": float(np.mean(evaluation.discounted)),
+            "eval/episode_length": float(np.mean(evaluation.lengths)),
+        } | ({} if start_values is None else {"eval/start_value": start_values.mean().item()})
+
+    def close(self) -> None:
+        self.evaluator.close()
+
+    def _keep(self, score: float) -> None:
+        self.scores |= {"step": self.agent.steps, "latest": score}
+        if self.scores["best"] is None or score >= self.scores["best"]:  # of equals, the longer trained
+            self.scores["best"] = score
+            header = {"step": self.agent.steps, "eval_return": score}
+            checkpoints.write(self.folder / layout.BEST, policy_checkpoint(self.agent.policy, header))
+
+
+@contextlib.contextmanager
+def _in_eval_mode(agent: Agent) -> Iterator[None]:
+    """Or a user's BatchNorm would learn from the evaluation. Each module gets its own mode back."""
+    modes = {module: module.training for module in agent.modules()}
+    agent.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training

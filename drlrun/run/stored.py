@@ -1,0 +1,62 @@
+"""Opening a run's folder for its config and policy, running no code that is stored there."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from drlrun.config.schema import RunConfig, parse
+from drlrun.core import layout
+from drlrun.core.errors import UsageError, require
+from drlrun.core.records import read_config, read_result
+from drlrun.core.registry import lookup
+from drlrun.envs.make import describe
+from drlrun.nets.policies import Policy
+from drlrun.run import checkpoints
+from drlrun.run.checkpoints import Checkpoint
+from drlrun.run.fence import check_modules, fence_off
+from drlrun.run.generators import globals_aside
+
+AGENT = "agent/"
+POLICY = AGENT + "policy."
+
+
+def load_config(run: Path | str) -> RunConfig:
+    folder = Path(run)
+    read_result(folder)  # a newer format is refused as such, before its unknown keys are
+    plain = read_config(folder)
+    fence_off(folder)
+    check_modules(plain)
+    return parse(plain)
+
+
+def load_policy(run: Path | str, best: bool = False) -> Policy:
+    """The policy of a run's latest checkpoint, or the one that scored best in its evaluations."""
+    policy = new_policy(load_config(run))
+    load_weights(policy, Path(run), best)
+    return policy.eval()
+
+
+def new_policy(config: RunConfig) -> Policy:
+    with globals_aside():
+        return lookup("algo", config.algo.name).make_policy(config.blueprint(describe(config.env)))
+
+
+def load_weights(policy: Policy, run: Path, best: bool = False) -> None:
+    require(not best or (run / layout.BEST).exists(), f"{run} has no evaluated policy yet.")
+    checkpoint = checkpoints.read(run / layout.BEST) if best else checkpoints.latest(run, POLICY)
+    if checkpoint is None:
+        raise UsageError(f"{run} has saved no checkpoint yet.")
+    weights = {name: torch.from_numpy(array) for name, array in checkpoint.section(POLICY).items()}
+    theirs, ours = ({name: tuple(x.shape) for name, x in state.items()} for state in (weights, policy.state_dict()))
+    for name in sorted(theirs | ours):
+        require(
+            theirs.get(name) == ours.get(name),
+            f"The policy in {run} does not fit: its {name} is {theirs.get(name, 'missing')}, and here it is "
+            f"{ours.get(name, 'missing')}. Both need the same kind of policy, network, spaces and normalisation.",
+        )
+    policy.load_state_dict(weights)
+
+
+def policy_checkpoint(policy: Policy, header: dict[str, Any]) -> Checkpoint:
+    return Checkpoint(header, {POLICY + name: x.cpu().numpy() for name, x in policy.state_dict().items()})
