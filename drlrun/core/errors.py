@@ -21,4 +21,6 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     """The sentence that follows "unknown X": the nearest right spelling, or else all of them."""
     by_lowercase = {choice.lower(): choice for choice in sorted(choices)}
     nearest = difflib.get_close_matches(word.lower(), by_lowercase, n=1)
-    return f"Did you mean {by_lowercase[nearest[0]]}?" if nearest else f"Choose from: {', '.join(by_lowercase.values())}."
+    return (
+        f"Did you mean {by_lowercase[nearest[0]]}?" if nearest else f"Choose from: {', '.join(by_lowercase.values())}."
+    )

@@ -1,8 +1,9 @@
 """The base of every config section, and the number types that say which values a key takes."""
 
+import inspect
 import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, ClassVar
 
 
 @dataclass(frozen=True)
@@ -35,3 +36,14 @@ class Settings:
         Setting one of them is refused, since it would silently do nothing.
         """
         return {}
+
+
+class Configurable:
+    """A registered class names its config's dataclass once, as the type of its `config` attribute."""
+
+    Config: ClassVar[type[Any]]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if config := inspect.get_annotations(cls, eval_str=True).get("config"):
+            cls.Config = config

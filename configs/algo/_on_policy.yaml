@@ -1,0 +1,7 @@
+# @package _global_
+defaults: [_gradient, _self_]
+
+algo:
+  initial_std: 0.6  # of the Gaussian policy over Box actions, where 1 is half the action's range
+env:
+  num_envs: 8

@@ -1,0 +1,4 @@
+# Convolutions sized to the image, then fully connected layers.
+name: cnn
+hidden: [128]
+activation: relu

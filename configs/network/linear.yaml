@@ -1,0 +1,2 @@
+# No hidden layer; on Discrete observations, a table.
+name: linear

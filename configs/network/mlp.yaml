@@ -1,0 +1,4 @@
+# Fully connected layers.
+name: mlp
+hidden: [64, 64]  # the widths of the fully connected layers
+activation: tanh  # tanh, relu, elu, silu or gelu

@@ -1,0 +1,34 @@
+"""REINFORCE (Williams, 1992): run the policy, estimate ∇J from whole episodes, take one step."""
+
+from dataclasses import dataclass
+
+from drlrun.algos.agent import Blueprint, Metrics
+from drlrun.algos.on_policy import CriticFit, CriticFitConfig, EpisodesConfig, OnPolicy
+from drlrun.core.registry import register
+from drlrun.core.settings import NonNegative
+from drlrun.estimators.gradient import policy_gradient
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReinforceConfig(EpisodesConfig, CriticFitConfig):
+    entropy_weight: NonNegative
+
+
+@register("algo", "reinforce")
+class Reinforce(OnPolicy):
+    """The policy gradient from whole episodes, with any estimator."""
+
+    config: ReinforceConfig
+    needs_advantages = False
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        self.optimizer = self.make_optimizer(self.policy)
+        self.fit_critic = CriticFit(self)
+
+    def learn(self) -> Metrics:
+        sample = self.sample(self.collect())
+        gradient, metrics = policy_gradient(sample, self.config.entropy_weight)
+        metrics["gradient/norm"] = self.optimizer.descend(-gradient)
+        # The critic is fitted last: a baseline that had seen this batch would bias its gradient.
+        return metrics | self.fit_critic(sample)

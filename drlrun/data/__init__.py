@@ -1,0 +1,1 @@
+"""Experience: the collector, replay and datasets."""

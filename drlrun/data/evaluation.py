@@ -1,0 +1,79 @@
+"""Whole episodes of a policy, on envs and random streams of their own."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from drlrun.core.seeds import child_seed
+from drlrun.data.collector import Collector
+from drlrun.envs.batch import Envs
+from drlrun.envs.settings import EnvConfig
+from drlrun.maths.noise import Noise
+from drlrun.tape import tape
+
+MOST_ENVS = 10
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One entry per episode, in the order of starting."""
+
+    returns: list[float]
+    discounted: list[float]
+    lengths: list[int]
+    first_observations: Tensor
+    capped: bool
+
+
+class Evaluator:
+    def __init__(
+        self, policy: torch.nn.Module, env: EnvConfig, episodes: int, gamma: float, stochastic: bool = False
+    ) -> None:
+        self.policy, self.episodes, self.stochastic = policy, episodes, stochastic
+        self.collector = Collector(Envs(replace(env, num_envs=min(episodes, MOST_ENVS)), seed=0), gamma)
+        self.noise = Noise(0)
+
+    @tape
+    def act(self, observations: Tensor) -> Tensor:
+        with torch.no_grad():
+            distribution = self.policy(observations)
+            return distribution.sample(self.noise) if self.stochastic else distribution.mode()
+
+    def run(self, seed: int) -> Evaluation:
+        self.collector.envs.restart(child_seed(seed, "evaluation", "envs"))
+        self.noise.restart(child_seed(seed, "evaluation", "actions"))
+        first, results = {}, {}
+        was_training = self.policy.training
+        self.policy.eval()
+        try:
+            for numbers, indices, step in self.collector.play(self.act, self.episodes):
+                finished = iter(self.collector.tally.finished[len(results) :])
+                for number, index in zip(numbers, indices.tolist(), strict=True):
+                    if number not in first:
+                        first[number] = step.observations[0, index]
+                    if step.terminated[0, index] or step.truncated[0, index]:
+                        results[number] = next(finished)
+        finally:
+            self.policy.train(was_training)
+        self.collector.take_episodes()
+        episodes = [results[number] for number in first]
+        return Evaluation(
+            returns=[episode.total for episode in episodes],
+            discounted=[episode.discounted for episode in episodes],
+            lengths=[episode.length for episode in episodes],
+            first_observations=torch.from_numpy(np.stack(list(first.values()))),
+            capped=self.collector.capped,
+        )
+
+    def close(self) -> None:
+        self.collector.envs.close()
+
+
+def evaluate(
+    policy: torch.nn.Module, env: EnvConfig, episodes: int, seed: int, gamma: float, stochastic: bool = False
+) -> Evaluation:
+    with closing(Evaluator(policy, env, episodes, gamma, stochastic)) as evaluator:
+        return evaluator.run(seed)

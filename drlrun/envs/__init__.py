@@ -1,0 +1,1 @@
+"""The only place that knows Gymnasium: spaces, dtypes, resets and action scaling."""

@@ -1,0 +1,144 @@
+"""From the `env` section to one Gymnasium env, and what an agent needs to know about it."""
+
+import importlib
+import importlib.util
+import inspect
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator
+
+from drlrun.core.errors import UsageError, require, suggestion
+from drlrun.envs.actions import Actions
+from drlrun.envs.horizon import FiniteHorizon
+from drlrun.envs.observations import Observations
+from drlrun.envs.settings import EnvConfig
+
+# Part of an id or entry point: the module that such envs need, and the extra that installs it.
+EXTRAS = {
+    "gymnasium.envs.box2d": ("Box2D", "box2d"),
+    "gymnasium.envs.mujoco": ("mujoco", "mujoco"),
+    "MinAtar/": ("minatar", "minatar"),
+    "ALE/": ("ale_py", "atari"),
+    "NoFrameskip-": ("ale_py", "atari"),
+}
+
+
+@dataclass(frozen=True)
+class Spaces:
+    observations: Observations
+    actions: Actions
+    time_limit: int | None
+    solved_return: float | None
+
+    @classmethod
+    def of(cls, env: gym.Env, config: EnvConfig) -> "Spaces":
+        actions = Actions(env.action_space)
+        require(not (config.action_mask and actions.continuous), "env.action_mask needs discrete actions.")
+        observations = Observations(env.observation_space, actions.width if config.action_mask else 0)
+        spec = find_spec(config.id)
+        solved = spec.reward_threshold if config.solved_return is None else config.solved_return
+        return cls(observations, actions, config.max_episode_steps or spec.max_episode_steps, solved)
+
+
+def describe(config: EnvConfig) -> Spaces:
+    """The env's spaces, after a check that its first observation keeps to them."""
+    with closing(make_env(config)) as env:
+        spaces = Spaces.of(env, config)
+        observation, info = env.reset(seed=0)
+    require(
+        not config.action_mask or "action_mask" in info,
+        f'{config.id} gives no info["action_mask"]. Set env.action_mask=false.',
+    )
+    size = np.size(spaces.observations.row(observation, info))
+    require(
+        size == spaces.observations.size,
+        f"{config.id} gave an observation of {size} numbers, but its spaces declare {spaces.observations.size}.",
+    )
+    return spaces
+
+
+def make_env(config: EnvConfig, **extra_kwargs: Any) -> gym.Env:
+    spec = find_spec(config.id)
+    kwargs = config.kwargs | extra_kwargs
+    creator = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+    require(creator, f"{config.id} is not a single env.")
+    _check_arguments(creator, f"env.kwargs for {config.id}", **spec.kwargs | kwargs)
+    # The limit goes outside the wrappers, so that it counts the agent's steps even when they skip frames.
+    env = gym.make(spec, max_episode_steps=-1, disable_env_checker=True, **kwargs)
+    for entry in config.wrappers:
+        env = _wrap(env, entry)
+    limit = config.max_episode_steps or spec.max_episode_steps
+    if limit is None:
+        require(not config.finite_horizon, f"{config.id} has no time limit: set env.max_episode_steps too.")
+        return env
+    return FiniteHorizon(env, limit) if config.finite_horizon else gym.wrappers.TimeLimit(env, limit)
+
+
+def find_spec(env_id: str) -> EnvSpec:
+    module, _, name = env_id.rpartition(":")
+    if module:
+        _import(module)
+    _require_extra(env_id, name)
+    if name not in gym.registry:
+        _register_family(name)
+    namespace, _, bare_name = name.rpartition("/")
+    if name not in gym.registry and (version := find_highest_version(namespace or None, bare_name)) is not None:
+        name = f"{name}-v{version}"
+    if name not in gym.registry:
+        raise UsageError(f"Unknown env id {name!r}. {suggestion(name, gym.registry)}")
+    _require_extra(env_id, str(gym.registry[name].entry_point))
+    return gym.registry[name]
+
+
+def _register_family(name: str) -> None:
+    if name.startswith("MinAtar/") and not any(known.startswith("MinAtar/") for known in gym.registry):
+        importlib.import_module("minatar.gym").register_envs()
+    elif name.startswith("ALE/") or "NoFrameskip-" in name:
+        importlib.import_module("ale_py")
+
+
+def _require_extra(env_id: str, text: str) -> None:
+    for marker, (module, extra) in EXTRAS.items():
+        if marker in text and importlib.util.find_spec(module) is None:
+            raise UsageError(f'{env_id} needs the {extra} extra. In drlrun\'s folder, run: pip install ".[{extra}]"')
+
+
+def _import(module: str) -> Any:
+    require(all(map(str.isidentifier, module.split("."))), f"{module!r} is not the name of a Python module.")
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise  # the user's module exists, and one of its own imports failed
+        raise UsageError(f"There is no module {module!r}, installed or in the current folder.") from None
+
+
+def _wrap(env: gym.Env, entry: Any) -> gym.Env:
+    """`entry` is `Name` or `{Name: kwargs}`, for a class of gymnasium.wrappers or `module:Class`."""
+    form = f"An entry of env.wrappers is a name or {{name: {{key: value}}}}, not {entry!r}."
+    require(isinstance(entry, str) or (isinstance(entry, dict) and len(entry) == 1), form)
+    [(name, kwargs)] = [(entry, {})] if isinstance(entry, str) else entry.items()
+    require(isinstance(name, str) and isinstance(kwargs or {}, dict), form)
+    module, _, attribute = name.rpartition(":")
+    wrappers = {
+        key: value
+        for key, value in vars(_import(module or "gymnasium.wrappers")).items()
+        if isinstance(value, type) and issubclass(value, gym.Wrapper)
+    }
+    require(attribute in wrappers, f"{name!r} is not a Gymnasium wrapper. {suggestion(attribute, wrappers)}")
+    _check_arguments(wrappers[attribute].__init__, f"env.wrappers entry {name}", None, env, **kwargs or {})
+    return wrappers[attribute](env, **kwargs or {})
+
+
+def _check_arguments(function: Any, what: str, /, *args: Any, **kwargs: Any) -> None:
+    """Tells a misspelt key from a TypeError inside the user's code, which keeps its traceback."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        keys = ", ".join(list(signature.parameters)[len(args) :]) or "none"
+        raise UsageError(f"Bad {what}: {error}. The keys it takes: {keys}.") from None

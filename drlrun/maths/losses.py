@@ -1,0 +1,40 @@
+"""Losses, each a mean over a batch, and the statistics logged beside them."""
+
+import torch
+from torch import Tensor
+
+from drlrun.maths.shapes import same_shape
+
+
+def squared_error(predictions: Tensor, targets: Tensor) -> Tensor:
+    """E[(prediction − target)²], with no gradient through the target."""
+    same_shape(predictions, targets)
+    return (predictions - targets.detach()).square().mean()
+
+
+def huber_error(predictions: Tensor, targets: Tensor) -> Tensor:
+    """E[½δ² if |δ| ≤ 1, else |δ| − ½], with no gradient through the target."""
+    same_shape(predictions, targets)
+    return torch.nn.functional.huber_loss(predictions, targets.detach())
+
+
+def clipped_surrogate(ratios: Tensor, advantages: Tensor, clip: float | Tensor) -> Tensor:
+    """E[min(ρA, clip(ρ, 1 − ε, 1 + ε) A)], which PPO maximises."""
+    same_shape(ratios, advantages)
+    return torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages).mean()
+
+
+def approximate_kl(log_ratios: Tensor) -> Tensor:
+    """KL(π_old ‖ π) ≈ E[ρ − 1 − log ρ], which is never negative."""
+    return (log_ratios.exp() - 1 - log_ratios).mean()
+
+
+def standardize(values: Tensor) -> Tensor:
+    return (values - values.mean()) / (values.std(correction=0) + 1e-8)
+
+
+def explained_variance(predictions: Tensor, targets: Tensor) -> Tensor:
+    """1 − Var[target − prediction] / Var[target], or 0 when the targets do not vary."""
+    same_shape(predictions, targets)
+    variance = targets.var(correction=0)
+    return torch.where(variance > 1e-12, 1 - (targets - predictions).var(correction=0) / variance, 0.0)

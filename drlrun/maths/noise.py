@@ -1,0 +1,53 @@
+"""Random numbers as a pure function of a counter (SplitMix64), so that they are taped and saved like any tensor."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+# SplitMix64's constants, as signed 64-bit numbers. Products wrap around.
+INCREMENT = 0x9E3779B97F4A7C15 - 2**64
+MIXERS = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64))
+
+
+class Noise(nn.Module):
+    position: Tensor
+
+    def __init__(self, seed: int) -> None:
+        super().__init__()
+        self.register_buffer("position", torch.tensor(seed))
+
+    def restart(self, seed: int) -> None:
+        self.position.fill_(seed)
+
+    def bits(self, *shape: int) -> Tensor:
+        count = math.prod(shape)
+        z = self.position + torch.arange(1, count + 1, device=self.position.device) * INCREMENT
+        self.position.copy_(z[-1])
+        for shift, multiplier in MIXERS:
+            z = (z ^ _high_bits(z, shift)) * multiplier
+        return (z ^ _high_bits(z, 31)).view(shape)
+
+    def uniform(self, *shape: int) -> Tensor:
+        """Strictly between 0 and 1, so its logarithm is finite."""
+        return (_high_bits(self.bits(*shape), 41).float() + 0.5) * 2.0**-23
+
+    def normal(self, *shape: int) -> Tensor:
+        radius, angle = self.uniform(2, *shape)
+        return (-2 * radius.log()).sqrt() * (2 * math.pi * angle).cos()
+
+    def integers(self, high: Tensor | int, *shape: int) -> Tensor:
+        """From 0 to `high` − 1."""
+        return _high_bits(self.bits(*shape), 1) % high
+
+    def generator(self) -> np.random.Generator:
+        """A fresh NumPy generator, for shuffles and the like outside the tape."""
+        position = int(self.position) % 2**64
+        self.position.add_(INCREMENT)
+        return np.random.default_rng(position)
+
+
+def _high_bits(z: Tensor, shift: int) -> Tensor:
+    """An unsigned right shift."""
+    return (z >> shift) & (2 ** (64 - shift) - 1)

@@ -1,0 +1,1 @@
+"""Encoders, policies, critics, the normaliser and optimisers."""

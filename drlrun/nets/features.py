@@ -1,0 +1,66 @@
+"""From a row of raw observation values to the floats that an encoder reads."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from drlrun.envs.observations import Observations
+from drlrun.maths.distributions import IMPOSSIBLE
+from drlrun.nets.normalizer import Normalizer
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a row of features holds: flattened (channels, height, width) images, then a vector."""
+
+    images: tuple[tuple[int, ...], ...]
+    vector: int
+
+    @property
+    def size(self) -> int:
+        return sum(map(math.prod, self.images)) + self.vector
+
+
+class Features(nn.Module):
+    """Scales images to [0, 1], normalises numbers if asked, and makes categories one-hot."""
+
+    def __init__(self, layout: Observations, normalize: bool) -> None:
+        super().__init__()
+        self.images = tuple(layout.of_kind("image"))
+        categories = layout.of_kind("categories")
+        self.ranges = tuple(pair for part in categories for pair in zip(part.starts, part.counts, strict=True))
+        first_number = sum(part.size for part in self.images)
+        self.number_count = sum(part.size for part in layout.of_kind("numbers"))
+        self.numbers = slice(first_number, first_number + self.number_count)
+        self.mask_size = layout.mask_size
+        self.normalizer = Normalizer(self.number_count) if normalize and self.number_count else None
+        one_hot_size = sum(count for _, count in self.ranges)
+        self.inputs = Inputs(tuple(part.image_shape for part in self.images), self.number_count + one_hot_size)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        pieces = []
+        columns = rows[:, : self.numbers.start].split([part.size for part in self.images], 1) if self.images else ()
+        for part, pixels in zip(self.images, columns, strict=True):
+            if part.channels_last:
+                pixels = pixels.unflatten(1, part.shape).permute(0, 3, 1, 2).flatten(1)
+            pieces.append(pixels.float() / (part.pixel_max or 1))
+        if self.number_count:
+            numbers = rows[:, self.numbers]
+            pieces.append(self.normalizer(numbers) if self.normalizer else numbers)
+        for column, (start, count) in enumerate(self.ranges, start=self.numbers.stop):
+            pieces.append((rows[:, column, None] == torch.arange(start, start + count, device=rows.device)).float())
+        return pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1)
+
+    def masked(self, rows: Tensor, scores: Tensor) -> Tensor:
+        """Logits or Q-values, with those of masked actions out of reach."""
+        return torch.where(rows[:, -self.mask_size :] > 0, scores, IMPOSSIBLE) if self.mask_size else scores
+
+    def observe(self, rows: Tensor) -> None:
+        if self.normalizer:
+            self.normalizer.observe(rows[..., self.numbers].flatten(0, -2))
+
+    def refresh(self) -> None:
+        if self.normalizer:
+            self.normalizer.refresh()

@@ -1,0 +1,67 @@
+"""Policies: `policy(observations)` is a distribution over actions, and `policy.greedy` its mode."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from drlrun.envs.actions import Actions
+from drlrun.maths.distributions import Categorical, Deterministic, Distribution, Gaussian, MultiCategorical
+from drlrun.maths.noise import Noise
+from drlrun.nets.features import Features
+from drlrun.nets.network import Architecture, Network
+
+
+class Policy(nn.Module):
+    features: Features
+
+    def forward(self, observations: Tensor) -> Any:
+        raise NotImplementedError
+
+    def greedy(self, observations: Tensor) -> Tensor:
+        return self(observations).mode()
+
+
+class StochasticPolicy(Network, Policy):
+    """Categorical over discrete actions. Over a Box, Gaussian with a learned spread that is the same in every state."""
+
+    def __init__(self, architecture: Architecture, initial_std: float = 1.0) -> None:
+        super().__init__(architecture, architecture.actions.width)
+        self.actions = architecture.actions
+        with torch.no_grad():  # start close to uniform, or to a mean of zero
+            self.head.weight.mul_(0.01)
+            self.head.bias.zero_()
+        if self.actions.continuous:
+            self.log_std = nn.Parameter(torch.full(self.actions.shape, initial_std).log())
+
+    def forward(self, observations: Tensor) -> Distribution:
+        outputs = self.outputs(observations)
+        if self.actions.continuous:
+            return Gaussian(outputs, self.log_std)
+        return choices(self.features.masked(observations, outputs), self.actions)
+
+
+class QPolicy(Network, Policy):
+    """Q(s, ·) over Discrete actions, and the policy that is greedy in it."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture, architecture.actions.width)
+
+    def q(self, observations: Tensor) -> Tensor:
+        return self.features.masked(observations, self.outputs(observations))
+
+    def forward(self, observations: Tensor) -> Deterministic:
+        return Deterministic(self.q(observations).argmax(1))
+
+
+def choices(logits: Tensor, actions: Actions) -> Distribution:
+    return Categorical(logits) if actions.kind == "Discrete" else MultiCategorical(logits, actions.counts)
+
+
+def random_actions(architecture: Architecture, observations: Tensor, noise: Noise) -> Tensor:
+    """Uniform over the legal actions, in the agent's units."""
+    actions, shape = architecture.actions, (len(observations), architecture.actions.width)
+    if actions.continuous:
+        return 2 * noise.uniform(*shape) - 1
+    logits = torch.zeros(shape, device=observations.device)
+    return choices(architecture.features.masked(observations, logits), actions).sample(noise)
