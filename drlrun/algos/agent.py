@@ -110,6 +110,11 @@ class Agent(nn.Module, Configurable):
         )
 
     @classmethod
+    def unused(cls, blueprint: Blueprint) -> dict[str, str]:
+        """Keys that this env or estimator leaves without effect, each with the reason."""
+        return {}
+
+    @classmethod
     def make_policy(cls, blueprint: Blueprint) -> Policy:
         return StochasticPolicy(blueprint.architecture())
 
@@ -126,6 +131,10 @@ class Agent(nn.Module, Configurable):
     def value(self, observations: Tensor) -> Tensor | None:
         """The critic's estimate of the return, in the env's units."""
         return None
+
+    def diagnostics(self) -> dict[str, float]:
+        """Figures that are too costly for every iteration, and are logged with each evaluation."""
+        return {}
 
     def iterate(self) -> Metrics:
         self.progress.fill_(self.steps / self.blueprint.total_steps)

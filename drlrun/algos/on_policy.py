@@ -84,6 +84,15 @@ class OnPolicy(Agent):
             )
 
     @classmethod
+    def unused(cls, blueprint: Blueprint) -> dict[str, str]:
+        assert blueprint.estimator
+        unused = {} if blueprint.spaces.actions.continuous else {"algo.initial_std": "the actions are discrete"}
+        if "critic" not in blueprint.estimator.needs:
+            keys = [key for key in vars(blueprint.algo) if key.startswith("value_")]
+            unused |= {f"algo.{key}": "the estimator uses no critic" for key in keys}
+        return unused
+
+    @classmethod
     def make_policy(cls, blueprint: Blueprint) -> Policy:
         return StochasticPolicy(blueprint.architecture(), blueprint.algo.initial_std)
 
