@@ -1,9 +1,14 @@
 """A whole run's config, typed and checked."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from drlrun.algos.agent import AlgoConfig
+from drlrun.algos.agent import AlgoConfig, Blueprint
+from drlrun.config.plugins import load_plugins
+from drlrun.config.typed import build, convert
+from drlrun.core.errors import require
+from drlrun.core.registry import Kind, lookup
 from drlrun.core.settings import Count, CountOrZero, Range, Settings
 from drlrun.envs.settings import EnvConfig
 from drlrun.estimators.settings import EstimatorConfig
@@ -12,7 +17,7 @@ from drlrun.nets.encoders import NetworkConfig
 
 @dataclass(frozen=True, kw_only=True)
 class EvalConfig(Settings):
-    every: CountOrZero | None  # None: a tenth of the run
+    every: CountOrZero | None
     episodes: Count
     stochastic: bool
     env_kwargs: dict[str, Any]
@@ -20,7 +25,7 @@ class EvalConfig(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckpointConfig(Settings):
-    every: CountOrZero | None  # None: by the clock
+    every: CountOrZero | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +35,60 @@ class RunConfig(Settings):
     device: Literal["auto", "cpu"]
     threads: Annotated[int, Range(1, 256, "a whole number from 1 to 256")]
     engine: Literal["tape", "eager"]
+    init_from: str | None
     plugins: list[str]
-    preset: str | None
     algo: AlgoConfig
     env: EnvConfig
     network: NetworkConfig
     estimator: EstimatorConfig | None
     eval: EvalConfig
     checkpoint: CheckpointConfig
+    # Where the values came from. Composing fills these in.
+    experiment: str | None
+    arm: str | None
+    preset: str | None
+    preset_keys: list[str]
+
+    def unused(self) -> dict[str, str]:
+        sections = [value for value in vars(self).values() if isinstance(value, Settings)]
+        return {key: reason for section in sections for key, reason in section.unused().items()}
+
+    def blueprint(self, spaces: Any, **loaded: Any) -> Blueprint:
+        """All that an agent is built from. `loaded` holds its dataset and expert, if it has them."""
+        return Blueprint(
+            algo=self.algo,
+            env=self.env,
+            network=self.network,
+            estimator=self.estimator,
+            spaces=spaces,
+            seed=self.seed,
+            total_steps=self.total_steps,
+            **loaded,
+        )
+
+
+def parse(plain: Any) -> RunConfig:
+    """Check plain data, such as a stored config.yaml. Its text stays text: nothing is interpolated or called."""
+    require(isinstance(plain, dict), "A config must hold `key: value` lines.")
+    load_plugins(plain.get("plugins", []))
+    algo, network = _registered_section("algo", plain), _registered_section("network", plain)
+    uses_estimator = lookup("algo", algo.name).uses_estimator
+    estimator = build(EstimatorConfig, plain.get("estimator"), "estimator.") if uses_estimator else None
+    return build(RunConfig, plain, algo=algo, network=network, estimator=estimator)
+
+
+def to_plain(config: RunConfig) -> dict[str, Any]:
+    """What config.yaml holds."""
+    return _plain(dataclasses.asdict(config))
+
+
+def _registered_section(kind: Kind, plain: dict[str, Any]) -> Any:
+    section = plain.get(kind)
+    name = convert(str, section.get("name", "???") if isinstance(section, dict) else "???", f"{kind}.name")
+    return build(lookup(kind, name).Config, section, f"{kind}.")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,41 @@
+# make install            set up .venv
+# make train ARGS="..."   train, with overrides
+# make test               lint, types and tests
+# make scores ARGS="..."  the table of scores in the docs
+# make docs               regenerate docs/config.md
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+TEST_EXTRAS := dev,atari,box2d,export,minari,minatar,mujoco,slurm,tune,video
+
+.PHONY: install train test scores docs
+
+install: $(VENV)/.installed
+
+train: $(VENV)/.installed
+	$(BIN)/drlrun train $(ARGS)
+
+test: $(VENV)/.installed-for-tests
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2 $(ARGS)
+
+scores: $(VENV)/.installed-for-tests
+	$(BIN)/python benchmarks/scores.py $(ARGS)
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/config_reference.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --constraint constraints.txt --editable .
+	touch $@
+
+$(VENV)/.installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(TEST_EXTRAS)]"
+	touch $@ $(VENV)/.installed

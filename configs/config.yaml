@@ -1,0 +1,41 @@
+# The base of every run. Over it go the algo, env, network and estimator files, the preset, the experiment and the
+# command line, in that order.
+defaults:
+  - _self_
+  - algo: ppo
+  - env: cartpole
+  - network: auto
+  - estimator: auto
+  - preset: auto
+  - experiment: null
+
+default_estimator: gae
+
+seed: 0  # every random stream is a child of it
+total_steps: 100_000  # env steps, summed over parallel envs; updates or iterations for an algorithm that takes none
+device: auto  # where the networks run
+threads: 1  # CPU threads of one run; more only pay for wide networks
+engine: tape  # tape replays recorded updates at compiled speed; eager is plain torch, for a debugger
+init_from: null  # a run folder whose weights this run starts from
+plugins: []  # modules to import for their @register entries, installed or in the current folder
+
+env:
+  id: ???  # a Gymnasium id, or module:Name-v0
+  kwargs: {}  # passed to the env's constructor: env.kwargs.KEY=VALUE
+  num_envs: 1  # copies stepped side by side
+  max_episode_steps: null  # the time limit; null keeps the env's own
+  wrappers: []  # each a Name or {Name: {kwargs}}, from gymnasium.wrappers or as module:Class; the first is innermost
+  normalize_observations: false  # by their running mean and variance, which are saved with the policy
+  normalize_rewards: false  # by the running spread of the return; logged returns stay in the env's units
+  finite_horizon: false  # the time limit is part of the task: it terminates, and the time left joins the observation
+  action_mask: false  # take only the actions that info["action_mask"] allows
+  solved_return: null  # the return that counts as solving the env; null takes the env's own threshold
+
+eval:
+  every: null  # steps between evaluations; null is a tenth of the run, 0 only at the end
+  episodes: 10  # episodes in each evaluation
+  stochastic: false  # sample the policy's actions in place of taking the greedy ones
+  env_kwargs: {}  # changes to env.kwargs, to evaluate on a shifted env
+
+checkpoint:
+  every: null  # steps between checkpoints; null is every 30 seconds, 0 only at the start, the end and an interruption

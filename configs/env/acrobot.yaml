@@ -1,0 +1,2 @@
+# Swing a two-link arm above a line
+id: Acrobot-v1

@@ -1,0 +1,2 @@
+# Cross a slippery 4 x 4 lake; tabular
+id: FrozenLake-v1

@@ -1,0 +1,2 @@
+# Any other Gymnasium env, named by env.id
+id: ???

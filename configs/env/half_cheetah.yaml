@@ -1,0 +1,2 @@
+# Run on two legs in a plane; needs the mujoco extra
+id: HalfCheetah-v5

@@ -1,0 +1,2 @@
+# Hop on one leg; needs the mujoco extra
+id: Hopper-v5

@@ -1,0 +1,2 @@
+# Balance a pole with a continuous force; needs the mujoco extra
+id: InvertedPendulum-v5

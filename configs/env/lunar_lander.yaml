@@ -1,0 +1,2 @@
+# Land between two flags; needs the box2d extra
+id: LunarLander-v3

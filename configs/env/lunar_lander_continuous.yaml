@@ -1,0 +1,2 @@
+# Land between two flags, with continuous engines; needs the box2d extra
+id: LunarLanderContinuous-v3

@@ -1,0 +1,2 @@
+# Rock a weak car up a hill
+id: MountainCar-v0

@@ -1,0 +1,3 @@
+# Swing a pendulum up and hold it
+id: Pendulum-v1
+solved_return: -200

@@ -1,0 +1,195 @@
+"""Stack one run's values: the base, the group files, the preset, the experiment and the command line."""
+
+import dataclasses
+import functools
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from drlrun.config.catalog import GROUPS
+from drlrun.config.files import ConfigFiles, explained
+from drlrun.config.plugins import load_plugins
+from drlrun.config.schema import RunConfig, parse
+from drlrun.config.typed import build, field_types, has_default
+from drlrun.config.values import DELETE, IgnoredKeyError, Values, dotted, nearest_key, nest, under, within, without
+from drlrun.core.errors import UsageError
+from drlrun.core.registry import Kind, lookup, registered
+from drlrun.envs.make import describe
+from drlrun.envs.settings import EnvConfig
+from drlrun.nets.encoders import default_network
+
+PATH_KEYS = ("init_from", "algo.dataset", "algo.expert")
+BOOKKEEPING = (*GROUPS, "arm", "preset_keys", "default_estimator", "default_network")
+_ENV_ID = re.compile(r":|/|-v\d+$")
+
+
+@dataclass(frozen=True)
+class Composed:
+    config: RunConfig
+    choices: dict[str, str | None]  # the option taken in each group
+    layers: dict[str, Values]  # by where they came from, lowest first
+
+
+class Composer:
+    """Composes any number of runs, making each distinct env only once."""
+
+    def __init__(self, files: ConfigFiles) -> None:
+        self.files = files
+        self._spaces: dict[str, Any] = {}
+
+    def spaces(self, env: EnvConfig) -> Any:
+        if repr(env) not in self._spaces:
+            self._spaces[repr(env)] = describe(env)
+        return self._spaces[repr(env)]
+
+    def compose(self, experiment: Values, typed: Values) -> Composed:
+        """Both layers hold values under dotted keys, and choices under the names of groups."""
+        load_plugins(nest(self.files.base, experiment, typed).get("plugins", []))
+        experiment, typed = self._spell_out(experiment), self._spell_out(typed)
+        if "env" in typed and typed["env"] != experiment.get("env"):
+            experiment = without(experiment, "env.id", "env.kwargs") if "env.id" in experiment else experiment
+        asked = experiment | typed
+        choices: dict[str, Any] = {group: asked.get(group, self.files.base[group]) for group in GROUPS}
+        if "env.id" in asked and "env" not in asked:
+            choices["env"] = "gym"
+        choices["preset"] = self._preset(choices)
+        layers = {
+            "config.yaml": self.files.base,
+            "algo": self._option("algo", choices["algo"]),
+            "env": self.files.read("env", choices["env"]),
+            "preset": self.files.read("preset", choices["preset"]) if choices["preset"] else {},
+            "experiment": experiment,
+            "command line": typed,
+        }
+        tree = _tree(layers)
+        agent = lookup("algo", tree.get("algo", {}).get("name", choices["algo"]))
+        spaces = self.spaces(build(EnvConfig, tree.get("env"), "env."))
+        layers = self._with_group("network", default_network(spaces.observations), layers, choices)
+        if agent.uses_estimator:
+            layers = self._with_group("estimator", "", layers, choices)
+        else:
+            choices["estimator"] = None
+        record = {"experiment": choices["experiment"], "arm": asked.get("arm"), "preset": choices["preset"]}
+        return Composed(_checked(layers, record), choices, layers)
+
+    def _spell_out(self, layer: Values) -> Values:
+        """The layer with each group's choice as the exact name of an option."""
+        layer = dict(layer)
+        for group in ("algo", "network", "estimator"):
+            if f"{group}.name" in layer:
+                layer.setdefault(group, layer.pop(f"{group}.name"))
+            if layer.get(group) is None or layer[group] is DELETE:
+                layer.pop(group, None)
+            else:
+                others = [*registered(group), *(["auto"] if group != "algo" else [])]  # type: ignore[arg-type]
+                layer[group] = self.files.match(group, layer[group], others)
+        if "preset" in layer:
+            off = layer["preset"] in (None, DELETE, False)
+            layer["preset"] = self.files.match("preset", "none" if off else layer["preset"], ["auto", "none"])
+        return layer | self._env_choice(layer["env"], layer) if "env" in layer else layer
+
+    def _env_choice(self, name: Any, layer: Values) -> Values:
+        """`env=CartPole-v1` means the file that has that id, or else any env by its id."""
+        if name in self.files.options("env") or not _ENV_ID.search(str(name)):
+            return {"env": self.files.match("env", name)}
+        for option in self.files.options("env"):
+            if str(self.files.read("env", option).get("env.id")).lower() == str(name).lower():
+                return {"env": option}
+        return {"env": "gym", "env.id": layer.get("env.id", name)}
+
+    def _preset(self, choices: dict[str, Any]) -> str | None:
+        name = f"{choices['algo']}_{choices['env']}" if choices["preset"] == "auto" else choices["preset"]
+        return name if name in self.files.options("preset") else None
+
+    def _option(self, group: Kind, name: str) -> Values:
+        """An option's file. A plugin's class needs none: it has its dataclass's defaults, over its parent's file."""
+        options = self.files.options(group)
+        if name in options:
+            return {f"{group}.name": name} | self.files.read(group, name)
+        plugin = lookup(group, name)
+        names = {entry: known for known, entry in registered(group).items() if known in options}
+        parent = next((names[base] for base in plugin.__mro__ if base in names), None)
+        inherited = self.files.read(group, parent) if parent else self.files.shared(group)
+        wanted = {field.name for field in dataclasses.fields(plugin.Config) if not has_default(field)}
+        own = {f"{group}.{key}": value for key, value in under(inherited, group).items() if key.split(".")[0] in wanted}
+        return without(inherited, group) | own | {f"{group}.name": name}
+
+    def _with_group(self, group: Any, fallback: str, layers: dict[str, Values], choices: Values) -> dict[str, Values]:
+        """Add the network's or the estimator's file, and drop the values that were meant for another option."""
+        layers = dict(layers)
+        chosen = nest(*layers.values()).get(f"default_{group}", fallback)
+        below = ["algo", "env", "preset"]
+        for rank in ("experiment", "command line"):
+            choice = layers[rank].get(group, "auto")
+            if choice != "auto":
+                # Naming the option that was coming anyway keeps its tuning, but nothing that makes it another.
+                stale = [group] if choice != chosen else [f"{group}.{key}" for key in ("name", "target", "baseline")]
+                layers |= {name: without(layers[name], *stale) for name in below}
+                chosen = choice
+            below = [*below, rank]
+        choices[group] = chosen = self.files.match(group, chosen, [*registered(group)])
+        values = self._option(group, chosen)
+        if group == "network":  # an algorithm's defaults are written for whichever network has those keys
+            fields = field_types(lookup(group, values["network.name"]).Config)
+            foreign = [f"network.{key}" for key in under(layers["algo"], group) if key not in fields]
+            layers["algo"] = without(layers["algo"], *foreign)
+        return {"config.yaml": layers.pop("config.yaml"), group: values} | layers
+
+
+def _settings(layer: Values) -> Values:
+    return {key: value for key, value in layer.items() if key not in BOOKKEEPING}
+
+
+def _tree(layers: dict[str, Values]) -> dict[str, Any]:
+    tree = nest(*map(_settings, layers.values()))
+    if "${" not in repr(tree):
+        return tree
+    with explained("Cannot resolve a ${...} in the config"):
+        return OmegaConf.to_container(OmegaConf.create(tree), resolve=True)  # type: ignore[return-value]
+
+
+def _checked(layers: dict[str, Values], record: Values) -> RunConfig:
+    experiment, typed = layers["experiment"], layers["command line"]
+    tree = _tree(layers)
+    paths = {key: _absolute(value) for key, value in dotted(tree).items() if key in PATH_KEYS}
+    preset_keys = [key for key in _settings(layers["preset"]) if key not in experiment and key not in typed]
+    try:
+        config = parse(nest(tree, paths, record, {"preset_keys": preset_keys}))
+    except IgnoredKeyError as error:
+        raise _explain_unknown(error.key, tree, layers) from None
+    # A file may repeat a value that is already so, as a stored config.yaml does for every key.
+    beneath = functools.reduce(dict.__or__, list(layers.values())[:-2])
+    changed = [key for key, value in experiment.items() if value != beneath.get(key) and key not in GROUPS]
+    unused = config.unused() | ({} if config.estimator else {"estimator": f"{config.algo.name} takes no estimator"})
+    for key in (*typed, *changed):
+        for section, reason in unused.items():
+            if within(key, section) and typed.get(key) != "auto":
+                raise IgnoredKeyError(key, f"{key} would have no effect: {reason.removesuffix('.')}. Leave it out.")
+    return config
+
+
+def _explain_unknown(key: str, tree: dict[str, Any], layers: dict[str, Values]) -> UsageError:
+    source = next((name for name in reversed(layers) if any(within(own, key) for own in layers[name])), "command line")
+    where = "" if source == "command line" else f" in the {source} file"
+    section = key.split(".")[0]
+    owner = f" for {section} {tree[section]['name']}" if section in ("algo", "network") else ""
+    known = {other for name, layer in layers.items() if name != source for other in layer}
+    known |= {other for other in layers[source] if not within(other, key) and where}
+    for kind in ("algo", "network"):
+        if tree.get(kind, {}).get("name") in registered(kind):
+            known |= {f"{kind}.{name}" for name in field_types(lookup(kind, tree[kind]["name"]).Config)}
+    written = next((own for own in layers[source] if within(own, key)), key)
+    hint = nearest_key(written, sorted(other for other in known if not within(other, key) and "default_" not in other))
+    return IgnoredKeyError(key, f"Unknown key {written}{owner}{where}. {hint}")
+
+
+def _absolute(value: Any) -> Any:
+    """A path that still means the same when the run is resumed from another folder."""
+    if not isinstance(value, str) or value in registered("expert"):
+        return value
+    path = os.path.expanduser(value)  # noqa: PTH111  (pathlib raises on an unknown user or an overlong name)
+    return str(Path(path).absolute()) if os.path.lexists(path) else value

@@ -1,0 +1,117 @@
+"""Turn plain values into a typed section, or say exactly which value is wrong."""
+
+import dataclasses
+import functools
+import math
+import reprlib
+import types
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from drlrun.config.values import IgnoredKeyError
+from drlrun.core.errors import UsageError, require, suggestion
+from drlrun.core.settings import Range
+
+_NAMES = {bool: "true or false", int: "a whole number", float: "a finite number", str: "text", dict: "a mapping"}
+
+
+@functools.cache
+def field_types(section: type) -> dict[str, Any]:
+    hints = get_type_hints(section, include_extras=True)
+    return {field.name: hints[field.name] for field in dataclasses.fields(section) if field.init}
+
+
+def has_default(field: dataclasses.Field) -> bool:
+    return field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
+
+
+def build(section: Any, plain: Any, prefix: str = "", **built: Any) -> Any:
+    """An instance of the dataclass `section`. Fields given in `built` are taken as they are."""
+    name = prefix.removesuffix(".")
+    require(isinstance(plain, dict), f"{name} is a section. Set one of its keys, as in {prefix}KEY=VALUE.")
+    kinds = field_types(section)
+    for key in plain:
+        if key not in kinds:
+            raise IgnoredKeyError(f"{prefix}{key}", f"Unknown key {prefix}{key}. {suggestion(str(key), kinds)}")
+    given = {key: convert(kinds[key], value, prefix + key) for key, value in plain.items() if key not in built} | built
+    for field in dataclasses.fields(section):
+        if field.init and field.name not in given and not has_default(field):
+            raise UsageError(f"{prefix}{field.name} has no value. Give it one: {prefix}{field.name}=VALUE.")
+    return section(**given)
+
+
+def meaning(kind: Any) -> str:
+    """The values that a type takes, in words."""
+    origin, arguments = get_origin(kind) or kind, get_args(kind)
+    if origin is Annotated:
+        return next((note.meaning for note in arguments if isinstance(note, Range)), meaning(arguments[0]))
+    if origin in (Union, types.UnionType):
+        return ", or ".join(meaning(argument) for argument in arguments)
+    if origin is Literal:
+        return " or ".join(filter(None, [", ".join(map(str, arguments[:-1])), str(arguments[-1])]))
+    if origin in (list, tuple):
+        return f"a list, each item {meaning(arguments[0])}" if arguments and arguments[0] is not Any else "a list"
+    return "null" if kind is types.NoneType else _NAMES.get(origin, "any value")
+
+
+def convert(kind: Any, value: Any, key: str) -> Any:
+    if dataclasses.is_dataclass(kind):
+        return build(kind, value, f"{key}.")
+    require(value != "???", f"{key} has no value. Give it one: {key}=VALUE.")
+    try:
+        return _cast(kind, value)
+    except (ValueError, OverflowError):
+        spelling = suggestion(str(value), map(str, get_args(kind))) if get_origin(kind) is Literal else ""
+        hint = f" {spelling}" if spelling.endswith("?") else ""
+        raise UsageError(f"{key} must be {meaning(kind)}, not {_shown(value)}.{hint}") from None
+
+
+def _shown(value: Any) -> str:
+    return (
+        {None: "null", True: "true", False: "false"}[value] if isinstance(value, bool | None) else reprlib.repr(value)
+    )
+
+
+def _cast(kind: Any, value: Any) -> Any:
+    """The value as that type. Raises ValueError if it is not one."""
+    origin, arguments = get_origin(kind) or kind, get_args(kind)
+    if origin is Annotated:
+        value = _cast(arguments[0], value)
+        _expect(all(value in note for note in arguments if isinstance(note, Range)))
+    elif origin in (Union, types.UnionType):
+        return _cast_to_any(arguments, value)
+    elif origin is Literal:
+        spelt = {str(option).lower(): option for option in arguments}
+        _expect(str(value).lower() in spelt)
+        return spelt[str(value).lower()]
+    elif origin in (list, tuple):
+        _expect(value is not None)
+        items = value if isinstance(value, list | tuple) else [value]
+        return origin(_cast(arguments[0] if arguments else Any, item) for item in items)
+    elif origin in (int, float):
+        _expect(type(value) in (int, float) and math.isfinite(value) and (origin is float or value == int(value)))
+        return origin(value)
+    elif origin is str:
+        _expect(type(value) in (str, int) and "\0" not in str(value))  # a folder may be called 2024
+        return str(value)
+    elif origin is dict:
+        _expect(isinstance(value, dict) and all(isinstance(name, str) for name in value))
+    elif origin in (bool, types.NoneType):
+        _expect(isinstance(value, origin))
+    return value
+
+
+def _cast_to_any(kinds: tuple[Any, ...], value: Any) -> Any:
+    if types.NoneType in kinds and (value is None or value == "None"):
+        return None
+    for kind in sorted(kinds, key=lambda kind: kind is not type(value)):
+        try:
+            return _cast(kind, value)
+        except ValueError:
+            continue
+    _expect(types.NoneType in kinds and value == "none")
+    return None
+
+
+def _expect(condition: bool) -> None:
+    if not condition:
+        raise ValueError
