@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from drlrun.algos.ground_truth import exact_metrics
 from drlrun.core.errors import require
 from drlrun.core.registry import lookup
 from drlrun.core.seeds import child_seed
@@ -19,6 +21,7 @@ from drlrun.envs.actions import ALL_KINDS
 from drlrun.envs.batch import Envs
 from drlrun.envs.make import Spaces
 from drlrun.envs.settings import EnvConfig
+from drlrun.envs.tabular import Table, transition_table
 from drlrun.estimators.settings import EstimatorConfig
 from drlrun.maths.noise import Noise
 from drlrun.maths.schedules import Schedule, decay
@@ -66,6 +69,10 @@ class Blueprint:
     def architecture(self) -> Architecture:
         features = Features(self.spaces.observations, self.env.normalize_observations)
         return Architecture(self.network, features, self.spaces.actions)
+
+    @cached_property
+    def table(self) -> Table | None:
+        return transition_table(self.env, self.spaces)
 
 
 class Agent(nn.Module, Configurable):
@@ -134,7 +141,13 @@ class Agent(nn.Module, Configurable):
 
     def diagnostics(self) -> dict[str, float]:
         """Figures that are too costly for every iteration, and are logged with each evaluation."""
-        return {}
+        blueprint, table = self.blueprint, self.blueprint.table
+        if table is None:
+            return {}
+        with torch.no_grad():
+            distribution, values = self.policy(table.observations), self.value(table.observations)
+        monte_carlo = blueprint.estimator is not None and blueprint.estimator.value_target == "monte_carlo"
+        return exact_metrics(table, distribution, values, self.config.gamma, blueprint.spaces.time_limit, monte_carlo)
 
     def iterate(self) -> Metrics:
         self.progress.fill_(self.steps / self.blueprint.total_steps)
