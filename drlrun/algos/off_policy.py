@@ -54,7 +54,10 @@ class OffPolicy(Agent):
         self.replay.add(self.collect_steps(length, self.act_randomly if before < config.warmup_steps else self.act))
         self.after_collecting(before)
         due = multiples_passed(config.train_every, max(before, config.warmup_steps), self.steps)
-        return self.update.repeat(due * config.updates_per_train) if due > 0 else {}
+        return self.update_many(due * config.updates_per_train) if due > 0 else {}
+
+    def update_many(self, count: int) -> Metrics:
+        return self.update.repeat(count)
 
     def after_collecting(self, steps_before: int) -> None:
         """For whatever else falls due by the count of env steps."""
