@@ -2,22 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from drlrun.algos.agent import Agent, Blueprint, GradientConfig, Metrics
 from drlrun.core.errors import require
 from drlrun.core.settings import Count, Positive
-from drlrun.data.minibatches import minibatches
 from drlrun.data.transitions import Transitions
 from drlrun.estimators.gradient import advantages, value_targets
 from drlrun.estimators.sample import Sample
 from drlrun.estimators.settings import EstimatorConfig
-from drlrun.maths.losses import explained_variance, squared_error
+from drlrun.maths.losses import explained_variance
 from drlrun.nets.network import Value
-from drlrun.nets.optimizer import Optimizer
 from drlrun.nets.policies import Policy, StochasticPolicy
 from drlrun.tape import tape
 
@@ -34,18 +32,36 @@ class RolloutConfig(OnPolicyConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class EpisodesConfig(OnPolicyConfig):
-    episodes_per_batch: Count
+    episodes_per_batch: Count | None
     steps_per_batch: Count | None
 
     def unused(self) -> dict[str, str]:
-        return {"algo.episodes_per_batch": "algo.steps_per_batch sizes the batch"} if self.steps_per_batch else {}
+        sizes = [key for key in ("steps_per_batch", "episodes_per_batch", "rollout_steps") if getattr(self, key, None)]
+        return {f"algo.{key}": f"algo.{sizes[0]} sizes the batch" for key in sizes[1:]}
 
 
-@dataclass(frozen=True, kw_only=True)
-class CriticFitConfig(OnPolicyConfig):
-    value_lr: Positive
-    value_epochs: Count
-    value_batch_size: Count
+class WholeEpisodes(NamedTuple):
+    """The size of a batch: at least this many episodes, and this many steps."""
+
+    episodes: int
+    steps: int
+
+
+def whole_episodes(blueprint: Blueprint) -> WholeEpisodes | None:
+    """None for rollouts of a fixed length. If the estimator needs whole episodes, one grows until they have ended."""
+    assert blueprint.estimator
+    config, needs = blueprint.algo, blueprint.estimator.needs
+    fewest = 2 if "other_episodes" in needs else 1
+    if isinstance(config, EpisodesConfig) and config.steps_per_batch:
+        return WholeEpisodes(fewest, config.steps_per_batch)
+    if isinstance(config, EpisodesConfig) and config.episodes_per_batch:
+        require(
+            config.episodes_per_batch >= fewest,
+            f"The {blueprint.estimator.baseline} baseline compares episodes: set algo.episodes_per_batch to 2 or more.",
+        )
+        return WholeEpisodes(config.episodes_per_batch, 0)
+    require(isinstance(config, RolloutConfig), "Size the batch with algo.episodes_per_batch or algo.steps_per_batch.")
+    return WholeEpisodes(fewest, config.rollout_steps * blueprint.env.num_envs) if "episodes" in needs else None
 
 
 class Estimates(NamedTuple):
@@ -58,14 +74,13 @@ class Estimates(NamedTuple):
 
 class OnPolicy(Agent):
     uses_estimator = True
-    needs_advantages: ClassVar[bool] = True  # or only their sum, the gradient
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         assert blueprint.estimator
         self.estimator: EstimatorConfig = blueprint.estimator
         self.critic = Value(self.architecture) if "critic" in self.estimator.needs else None
-        self.whole_episodes = isinstance(self.config, EpisodesConfig) or "episodes" in self.estimator.needs
+        self.whole_episodes = whole_episodes(blueprint)
         self.estimate = self.tape_if_fixed(self._estimate)
 
     @classmethod
@@ -74,14 +89,20 @@ class OnPolicy(Agent):
         config, estimator = blueprint.algo, blueprint.estimator
         assert estimator
         require(
-            not (cls.needs_advantages and "gradient" in estimator.needs),
-            f"{config.name} needs an advantage for each step, and the {estimator.baseline} baseline gives none.",
+            not (cls.needs_advantages(config) and "gradient" in estimator.needs),
+            f"{config.name} needs an advantage for each step, and the {estimator.baseline} baseline gives none. "
+            "Choose estimator.baseline=optimal, or algo=reinforce.",
         )
-        if "other_episodes" in estimator.needs and isinstance(config, EpisodesConfig):
+        if not whole_episodes(blueprint):
             require(
-                config.steps_per_batch or config.episodes_per_batch > 1,
-                f"The {estimator.baseline} baseline compares episodes, so algo.episodes_per_batch must be 2 or more.",
+                config.rollout_steps * blueprint.env.num_envs > 1 or not estimator.normalize,
+                "A batch of one step has a normalised advantage of 0. Set estimator.normalize=false.",
             )
+
+    @classmethod
+    def needs_advantages(cls, config: Any) -> bool:
+        """Or only their sum, the gradient."""
+        return True
 
     @classmethod
     def unused(cls, blueprint: Blueprint) -> dict[str, str]:
@@ -100,18 +121,10 @@ class OnPolicy(Agent):
         return self.critic(observations).detach() * self.reward_scale if self.critic else None
 
     def collect(self) -> Transitions:
-        """A flat batch. If the estimator needs whole episodes, a rollout grows until they have ended."""
-        config = self.blueprint.algo
-        fewest = 2 if "other_episodes" in self.estimator.needs else 1
-        if not self.whole_episodes:
-            batch = self.collect_steps(config.rollout_steps).flat()
-        elif isinstance(config, RolloutConfig):
-            batch = self.collect_episodes(fewest, config.rollout_steps * self.blueprint.env.num_envs)
-        elif config.steps_per_batch:
-            batch = self.collect_episodes(fewest, config.steps_per_batch)
-        else:
-            batch = self.collect_episodes(config.episodes_per_batch)
-        return self.scaled(batch)
+        """A flat batch, with the rewards to learn from."""
+        if self.whole_episodes:
+            return self.scaled(self.collect_episodes(*self.whole_episodes))
+        return self._flatten(self.collect_steps(self.blueprint.algo.rollout_steps))
 
     def sample(self, batch: Transitions) -> Sample:
         return Sample(batch, self.estimator, self.config.gamma, self.policy, self.critic)
@@ -120,6 +133,10 @@ class OnPolicy(Agent):
         """For a method that takes a whole batch, whose shape is only fixed when it is a rollout."""
         return method if self.whole_episodes else tape(method)
 
+    @tape
+    def _flatten(self, rollout: Transitions) -> Transitions:
+        return self.scaled(rollout.flat())
+
     def _estimate(self, batch: Transitions) -> tuple[Estimates, Metrics]:
         sample = self.sample(batch)
         with torch.no_grad():
@@ -127,35 +144,3 @@ class OnPolicy(Agent):
         targets = value_targets(sample) if self.critic else torch.zeros_like(log_probs)
         metrics = {"value/explained_variance": explained_variance(sample.values, targets)} if self.critic else {}
         return Estimates(batch.observations, batch.actions, log_probs, advantages(sample), targets), metrics
-
-
-class Labelled(NamedTuple):
-    observations: Tensor
-    targets: Tensor
-
-
-class CriticFit(nn.Module):
-    """Regression of the critic on a batch's value targets, for algorithms that train it apart from the policy."""
-
-    def __init__(self, agent: OnPolicy) -> None:
-        super().__init__()
-        self.config: CriticFitConfig = agent.blueprint.algo
-        self.critic, self.noise = agent.critic, agent.learning_noise
-        if self.critic:
-            self.optimizer: Optimizer = agent.make_optimizer(self.critic, lr=self.config.value_lr)
-
-    def forward(self, sample: Sample) -> Metrics:
-        if not self.critic:
-            return {}
-        rows = Labelled(sample.batch.observations, value_targets(sample))
-        explained = explained_variance(sample.values, rows.targets)
-        for _ in range(self.config.value_epochs):
-            losses = self.update.scan(minibatches(rows, self.config.value_batch_size, self.noise))
-        return {"loss/value": losses, "value/explained_variance": explained}
-
-    @tape
-    def update(self, rows: Labelled) -> Tensor:
-        assert self.critic
-        loss = squared_error(self.critic(rows.observations), rows.targets)
-        self.optimizer.minimize(loss)
-        return loss

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from drlrun.algos.agent import Blueprint, Metrics
-from drlrun.algos.on_policy import CriticFit, CriticFitConfig, EpisodesConfig, OnPolicy
+from drlrun.algos.critic_fit import CriticFit, CriticFitConfig
+from drlrun.algos.on_policy import EpisodesConfig
 from drlrun.core.registry import register
 from drlrun.core.settings import NonNegative
 from drlrun.estimators.gradient import policy_gradient
@@ -15,20 +16,18 @@ class ReinforceConfig(EpisodesConfig, CriticFitConfig):
 
 
 @register("algo", "reinforce")
-class Reinforce(OnPolicy):
+class Reinforce(CriticFit):
     """The policy gradient from whole episodes, with any estimator."""
 
     config: ReinforceConfig
-    needs_advantages = False
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         self.optimizer = self.make_optimizer(self.policy)
-        self.fit_critic = CriticFit(self)
 
     def learn(self) -> Metrics:
-        sample = self.sample(self.collect())
-        gradient, metrics = policy_gradient(sample, self.config.entropy_weight)
+        batch = self.collect()
+        gradient, metrics = policy_gradient(self.sample(batch), self.config.entropy_weight)
         metrics["gradient/norm"] = self.optimizer.descend(-gradient)
         # The critic is fitted last: a baseline that had seen this batch would bias its gradient.
-        return metrics | self.fit_critic(sample)
+        return metrics | self.fit_critic(batch)

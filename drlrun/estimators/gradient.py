@@ -12,9 +12,8 @@ from drlrun.nets.optimizer import flat_gradient
 
 def advantages(sample: Sample) -> Tensor:
     """What multiplies each step's g_t."""
-    targets, baselines = _targets_and_baselines(sample)
-    same_shape(targets, baselines, sample.batch.rewards)
-    differences = targets - baselines
+    same_shape(sample.targets, sample.baselines, sample.batch.rewards)
+    differences = sample.targets - sample.baselines
     return sample.step_weights * (standardize(differences) if sample.config.normalize else differences)
 
 
@@ -26,21 +25,13 @@ def value_targets(sample: Sample) -> Tensor:
 def policy_gradient(sample: Sample, entropy_weight: float = 0.0) -> tuple[Tensor, dict[str, Tensor]]:
     """∇J as a flat vector, with a bonus for each visited state's entropy, and diagnostics."""
     batch = sample.batch
-    per_parameter = "gradient" in sample.config.needs
-    if per_parameter:
-        targets, baselines = _targets_and_baselines(sample)
-        weights, correction = sample.step_weights * targets, (sample.scores * baselines).mean(0)
+    if "gradient" in sample.config.needs:
+        weights, correction = sample.step_weights * sample.targets, (sample.scores * sample.baselines).mean(0)
     else:
         weights, correction = advantages(sample), batch.rewards.new_zeros(())
 
     distribution = sample.policy(batch.observations)
     entropy, episodes = distribution.entropy(), batch.ends.sum()
     objective = (distribution.log_prob(batch.actions) * weights).sum() / episodes
-    parameters = [parameter for parameter in sample.policy.parameters() if parameter.requires_grad]
-    gradient = flat_gradient(objective + entropy_weight * entropy.sum() / episodes, parameters) - correction
+    gradient = flat_gradient(objective + entropy_weight * entropy.sum() / episodes, sample.parameters) - correction
     return gradient, {"loss/policy": -objective.detach(), "policy/entropy": entropy.mean().detach()}
-
-
-def _targets_and_baselines(sample: Sample) -> tuple[Tensor, Tensor]:
-    targets = lookup("target", sample.config.target)(sample)
-    return targets, lookup("baseline", sample.config.baseline)(sample, targets)

@@ -1,11 +1,13 @@
 """What a target or a baseline may read: a flat batch, the critic's view of it, and the policy's gradients."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
+from drlrun.core.registry import lookup
 from drlrun.data.transitions import Transitions
 from drlrun.estimators.settings import EstimatorConfig
 from drlrun.maths import returns
@@ -18,7 +20,15 @@ class Sample:
     config: EstimatorConfig
     gamma: float
     policy: nn.Module
-    critic: nn.Module | None
+    critic: Callable[[Tensor], Tensor] | None
+
+    @cached_property
+    def targets(self) -> Tensor:
+        return lookup("target", self.config.target)(self)
+
+    @cached_property
+    def baselines(self) -> Tensor:
+        return lookup("baseline", self.config.baseline)(self, self.targets)
 
     @cached_property
     def values(self) -> Tensor:
@@ -38,10 +48,19 @@ class Sample:
 
     @cached_property
     def step_weights(self) -> Tensor:
+        """What multiplies g_t beside its advantage."""
+        return self.discounts
+
+    @cached_property
+    def discounts(self) -> Tensor:
         """γ^t where the gradient is discounted, else 1. The whole episode's return has that factor inside already."""
         if self.config.discount_gradient and self.config.target != "trajectory":
             return self.gamma ** self.times.to(self.batch.rewards.dtype)
         return torch.ones_like(self.batch.rewards)
+
+    @cached_property
+    def parameters(self) -> list[Tensor]:
+        return [parameter for parameter in self.policy.parameters() if parameter.requires_grad]
 
     @cached_property
     def scores(self) -> Tensor:
@@ -50,13 +69,12 @@ class Sample:
 
     def episode_gradients(self, coefficients: Tensor) -> Tensor:
         """Σ_t g_t c_t as [episode, parameter]."""
-        parameters = [parameter for parameter in self.policy.parameters() if parameter.requires_grad]
         lengths = torch.bincount(self.episodes).tolist()
         columns = self.batch.observations, self.batch.actions, self.step_weights * coefficients
         with torch.enable_grad():
             return torch.stack(
                 [
-                    flat_gradient(self.policy(observations).log_prob(actions).dot(weights), parameters)
+                    flat_gradient(self.policy(observations).log_prob(actions).dot(weights), self.parameters)
                     for observations, actions, weights in zip(*(c.split(lengths) for c in columns), strict=True)
                 ]
             )

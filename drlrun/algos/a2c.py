@@ -1,0 +1,44 @@
+"""Synchronous advantage actor-critic (Mnih et al., 2016)."""
+
+from dataclasses import dataclass
+
+from drlrun.algos.agent import Blueprint, Metrics
+from drlrun.algos.on_policy import OnPolicy, RolloutConfig
+from drlrun.core.registry import register
+from drlrun.core.settings import NonNegative
+from drlrun.data.transitions import Transitions
+from drlrun.estimators.gradient import advantages, value_targets
+from drlrun.maths.losses import squared_error
+
+
+@dataclass(frozen=True, kw_only=True)
+class A2CConfig(RolloutConfig):
+    entropy_weight: NonNegative
+    value_weight: NonNegative
+
+
+@register("algo", "a2c")
+class A2C(OnPolicy):
+    """One step of the policy and the critic together, on a short rollout of many envs."""
+
+    config: A2CConfig
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        self.optimizer = self.make_optimizer(self.policy, self.critic)
+        self.update = self.tape_if_fixed(self._update)
+
+    def learn(self) -> Metrics:
+        return self.update(self.collect())
+
+    def _update(self, batch: Transitions) -> Metrics:
+        sample, distribution = self.sample(batch), self.policy(batch.observations)
+        policy_loss = -(distribution.log_prob(batch.actions) * advantages(sample)).mean()
+        entropy = distribution.entropy().mean()
+
+        metrics = {"loss/policy": policy_loss, "policy/entropy": entropy}
+        loss = policy_loss - self.config.entropy_weight * entropy
+        if self.critic:
+            metrics["loss/value"] = squared_error(self.critic(batch.observations), value_targets(sample))
+            loss = loss + self.config.value_weight * metrics["loss/value"]
+        return metrics | {"gradient/norm": self.optimizer.minimize(loss)}
