@@ -1,7 +1,6 @@
 """Stack one run's values: the base, the group files, the preset, the experiment and the command line."""
 
 import dataclasses
-import functools
 import os
 import re
 from dataclasses import dataclass
@@ -13,16 +12,18 @@ from omegaconf import OmegaConf
 from drlrun.config.catalog import GROUPS
 from drlrun.config.files import ConfigFiles, explained
 from drlrun.config.plugins import load_plugins
+from drlrun.config.refusals import bad_arguments_refused, refuse_unused, unknown_key, unused_keys
 from drlrun.config.schema import RunConfig, parse
-from drlrun.config.typed import build, field_types, has_default
-from drlrun.config.values import DELETE, IgnoredKeyError, Values, dotted, nearest_key, nest, under, within, without
-from drlrun.core.errors import UsageError
+from drlrun.config.typed import build, convert, field_types, has_default
+from drlrun.config.values import DELETE, IgnoredKeyError, Values, dotted, nest, under, without
 from drlrun.core.registry import Kind, lookup, registered
-from drlrun.envs.make import describe
+from drlrun.envs.make import Spaces, describe
 from drlrun.envs.settings import EnvConfig
 from drlrun.nets.encoders import default_network
 
 PATH_KEYS = ("init_from", "algo.dataset", "algo.expert")
+# Two ways to say one thing. The second wins where both are set, so a user who sets the first switches it off.
+ALTERNATIVES = {"algo.episodes_per_batch": "algo.steps_per_batch"}
 BOOKKEEPING = (*GROUPS, "arm", "preset_keys", "default_estimator", "default_network")
 _ENV_ID = re.compile(r":|/|-v\d+$")
 
@@ -39,11 +40,12 @@ class Composer:
 
     def __init__(self, files: ConfigFiles) -> None:
         self.files = files
-        self._spaces: dict[str, Any] = {}
+        self._spaces: dict[str, Spaces] = {}
 
-    def spaces(self, env: EnvConfig) -> Any:
+    def spaces(self, env: EnvConfig) -> Spaces:
         if repr(env) not in self._spaces:
-            self._spaces[repr(env)] = describe(env)
+            with bad_arguments_refused(env):
+                self._spaces[repr(env)] = describe(env)
         return self._spaces[repr(env)]
 
     def compose(self, experiment: Values, typed: Values) -> Composed:
@@ -66,7 +68,7 @@ class Composer:
             "command line": typed,
         }
         tree = _tree(layers)
-        agent = lookup("algo", tree.get("algo", {}).get("name", choices["algo"]))
+        agent = lookup("algo", convert(str, tree.get("algo", {}).get("name"), "algo.name"))
         spaces = self.spaces(build(EnvConfig, tree.get("env"), "env."))
         layers = self._with_group("network", default_network(spaces.observations), layers, choices)
         if agent.uses_estimator:
@@ -74,7 +76,7 @@ class Composer:
         else:
             choices["estimator"] = None
         record = {"experiment": choices["experiment"], "arm": asked.get("arm"), "preset": choices["preset"]}
-        return Composed(_checked(layers, record), choices, layers)
+        return Composed(_checked(layers, record, spaces), choices, layers)
 
     def _spell_out(self, layer: Values) -> Values:
         """The layer with each group's choice as the exact name of an option."""
@@ -152,39 +154,23 @@ def _tree(layers: dict[str, Values]) -> dict[str, Any]:
         return OmegaConf.to_container(OmegaConf.create(tree), resolve=True)  # type: ignore[return-value]
 
 
-def _checked(layers: dict[str, Values], record: Values) -> RunConfig:
-    experiment, typed = layers["experiment"], layers["command line"]
+def _checked(layers: dict[str, Values], record: Values, spaces: Spaces) -> RunConfig:
     tree = _tree(layers)
+    asked = layers["experiment"] | layers["command line"]
     paths = {key: _absolute(value) for key, value in dotted(tree).items() if key in PATH_KEYS}
-    preset_keys = [key for key in _settings(layers["preset"]) if key not in experiment and key not in typed]
+    displaced = {
+        other: None
+        for key, other in ALTERNATIVES.items()
+        if key in asked and other not in asked and other in dotted(tree)
+    }
     try:
-        config = parse(nest(tree, paths, record, {"preset_keys": preset_keys}))
+        config = parse(nest(record, {"preset_keys": []}, tree, paths, displaced))
     except IgnoredKeyError as error:
-        raise _explain_unknown(error.key, tree, layers) from None
-    # A file may repeat a value that is already so, as a stored config.yaml does for every key.
-    beneath = functools.reduce(dict.__or__, list(layers.values())[:-2])
-    changed = [key for key, value in experiment.items() if value != beneath.get(key) and key not in GROUPS]
-    unused = config.unused() | ({} if config.estimator else {"estimator": f"{config.algo.name} takes no estimator"})
-    for key in (*typed, *changed):
-        for section, reason in unused.items():
-            if within(key, section) and typed.get(key) != "auto":
-                raise IgnoredKeyError(key, f"{key} would have no effect: {reason.removesuffix('.')}. Leave it out.")
-    return config
-
-
-def _explain_unknown(key: str, tree: dict[str, Any], layers: dict[str, Values]) -> UsageError:
-    source = next((name for name in reversed(layers) if any(within(own, key) for own in layers[name])), "command line")
-    where = "" if source == "command line" else f" in the {source} file"
-    section = key.split(".")[0]
-    owner = f" for {section} {tree[section]['name']}" if section in ("algo", "network") else ""
-    known = {other for name, layer in layers.items() if name != source for other in layer}
-    known |= {other for other in layers[source] if not within(other, key) and where}
-    for kind in ("algo", "network"):
-        if tree.get(kind, {}).get("name") in registered(kind):
-            known |= {f"{kind}.{name}" for name in field_types(lookup(kind, tree[kind]["name"]).Config)}
-    written = next((own for own in layers[source] if within(own, key)), key)
-    hint = nearest_key(written, sorted(other for other in known if not within(other, key) and "default_" not in other))
-    return IgnoredKeyError(key, f"Unknown key {written}{owner}{where}. {hint}")
+        raise unknown_key(error.key, tree, layers) from None
+    unused = unused_keys(config, spaces)
+    refuse_unused(unused, layers)
+    from_preset = without(_settings(layers["preset"]), *_settings(asked), *displaced, *unused)
+    return dataclasses.replace(config, preset_keys=list(from_preset))
 
 
 def _absolute(value: Any) -> Any:

@@ -25,7 +25,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from drlrun.config.catalog import BUILT_IN, GROUPS, option_files
-from drlrun.config.values import Values, dotted
+from drlrun.config.values import Values, dotted, within
 from drlrun.core.errors import UsageError, require, suggestion
 
 # Which file these name depends on the rest of the config, so a defaults list only records the choice.
@@ -119,8 +119,9 @@ class ConfigFiles:
         raise UsageError(f"Unknown {group} {name!r}. {hint}")
 
     def shared(self, group: str) -> Values:
-        """The values that a group's options have in common."""
-        return self.read(group, "_base") if self._repository.config_exists(f"{group}/_base") else {}
+        """The group's own keys from its base files, those whose names start with `_`."""
+        bases = [self.read(group, name) for name in self._repository.get_group_options(group) if name.startswith("_")]
+        return {key: value for base in bases for key, value in base.items() if within(key, group)}
 
     def study(self, choices: Values) -> Values:
         """What the user's own files say: the primary config, the experiment, and the options of their own groups.

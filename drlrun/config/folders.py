@@ -43,8 +43,8 @@ def sweep_folders(plan: Plan) -> tuple[Path, list[Path]]:
 
 def _new_folder(plan: Plan, kind: str) -> Path:
     """outputs/ENV/ALGO/TIME, less what the jobs do not share. Making it is what claims it."""
-    shared = [{_env_name(job) for job in plan.jobs}, {job.choices["algo"] for job in plan.jobs}]
-    parent = OUTPUTS.joinpath(*(folder_name(str(*names)) for names in shared if len(names) == 1))
+    shared = [{_env_name(job) for job in plan.jobs}, {str(job.choices["algo"]) for job in plan.jobs}]
+    parent = OUTPUTS.joinpath(*(folder_name(names.pop()) for names in shared if len(names) == 1))
     experiments = {job.config.experiment for job in plan.jobs}
     title = experiments.pop() if len(experiments) == 1 else None
     stem = "_".join(filter(None, [f"{datetime.now():%Y-%m-%d_%H-%M-%S}", folder_name(title) if title else kind]))

@@ -1,5 +1,6 @@
 """Hydra's own part of the config. Composing it takes 0.1 s, so it is done only for those who use it."""
 
+import logging
 import os
 from typing import Any
 
@@ -37,7 +38,8 @@ def apply_settings(plan: Plan) -> None:
     require(not node.job.chdir, "drlrun always stays in the current folder. Leave out hydra.job.chdir.")
     require(not node.callbacks, "drlrun does not run Hydra's callbacks. Leave out hydra.callbacks.")
     require(not node.searchpath, "Name a folder of configs with --config-dir, not hydra.searchpath.")
-    os.environ.update(node.job.env_set)
+    with explained("Cannot set hydra.job.env_set"):
+        os.environ.update(node.job.env_set)
 
 
 def master_config(plan: Plan) -> DictConfig:
@@ -63,12 +65,15 @@ def hydra_values(plan: Plan) -> dict[str, Any]:
 
 def show_info(plan: Plan, topic: str) -> None:
     """Hydra's `--info`, for the options that the first job ended up with."""
-    files, choices = plan.files, plan.jobs[0].choices
-    overrides = [f"{group}={name}" if name in files.options(group) else f"~{group}" for group, name in choices.items()]
+    files, choices = plan.files, plan.jobs[0].choices | {"hydra/launcher": launcher_name(plan)}
+    overrides = [
+        f"{group}={name}" if name in files.options(group) else f"~{group}"
+        for group, name in choices.items()
+        if name or group != "experiment"
+    ]
     with explained("Cannot show Hydra's view of the config"):
-        Hydra("train", files.loader).show_info(
-            topic, files.primary, [text for text in overrides if text != "~experiment"]
-        )
+        Hydra("train", files.loader).show_info(topic, files.primary, overrides)
+    logging.getLogger().handlers.pop()  # each call adds a handler, and the next would print every line twice
 
 
 def _as_dict(config: DictConfig) -> Any:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import ChoiceSweep, Glob, IntervalSweep, RangeSweep
+from hydra.core.override_parser.types import Glob
 from hydra.core.override_parser.types import Override as HydraOverride
 from hydra.errors import HydraException
 
@@ -73,14 +73,13 @@ def _element(text: str) -> Any:
 
 
 def _expand(key: str, parsed: HydraOverride, options: Callable[[str], list[str]]) -> list[Any]:
-    sweep = parsed._value
-    if isinstance(sweep, IntervalSweep):
+    sweep: Any = parsed._value
+    if parsed.is_interval_sweep():
         raise UsageError(f"{key} is given an interval, which only `drlrun tune` searches. To sweep, list the values.")
     if isinstance(sweep, Glob):
         return sweep.filter(options(key))
-    if isinstance(sweep, RangeSweep):
+    if parsed.is_range_sweep():
         finite = all(abs(end) < math.inf for end in (sweep.start, sweep.stop, sweep.step))
         require(finite and sweep.step, f"The range of {key} needs finite ends and a step other than 0.")
         check_size(-((sweep.start - sweep.stop) // sweep.step))
-    assert isinstance(sweep, RangeSweep | ChoiceSweep)
     return [HydraOverride._convert_value(value) for value in parsed.sweep_iterator()]

@@ -10,6 +10,7 @@ from drlrun.config.typed import build, convert
 from drlrun.core.errors import require
 from drlrun.core.registry import Kind, lookup
 from drlrun.core.settings import Count, CountOrZero, Range, Settings
+from drlrun.envs.make import Spaces
 from drlrun.envs.settings import EnvConfig
 from drlrun.estimators.settings import EstimatorConfig
 from drlrun.nets.encoders import NetworkConfig
@@ -53,7 +54,7 @@ class RunConfig(Settings):
         sections = [value for value in vars(self).values() if isinstance(value, Settings)]
         return {key: reason for section in sections for key, reason in section.unused().items()}
 
-    def blueprint(self, spaces: Any, **loaded: Any) -> Blueprint:
+    def blueprint(self, spaces: Spaces, **loaded: Any) -> Blueprint:
         """All that an agent is built from. `loaded` holds its dataset and expert, if it has them."""
         return Blueprint(
             algo=self.algo,

@@ -88,6 +88,8 @@ def _cast(kind: Any, value: Any) -> Any:
         items = value if isinstance(value, list | tuple) else [value]
         return origin(_cast(arguments[0] if arguments else Any, item) for item in items)
     elif origin in (int, float):
+        if isinstance(value, str):  # quoted, or from an environment variable
+            value = int(value) if value.isdecimal() else float(value)
         _expect(type(value) in (int, float) and math.isfinite(value) and (origin is float or value == int(value)))
         return origin(value)
     elif origin is str:
@@ -95,8 +97,10 @@ def _cast(kind: Any, value: Any) -> Any:
         return str(value)
     elif origin is dict:
         _expect(isinstance(value, dict) and all(isinstance(name, str) for name in value))
-    elif origin in (bool, types.NoneType):
-        _expect(isinstance(value, origin))
+    elif origin is bool:
+        return _cast(Literal[True, False], value)
+    elif origin is types.NoneType:
+        _expect(value is None)
     return value
 
 

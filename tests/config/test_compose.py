@@ -35,6 +35,7 @@ def tuned(write):
     [
         ("total_steps=1e5", "total_steps=100000"),
         ("total_steps=100_000", "total_steps=100000"),
+        ("algo.lr='1e-2' seed='3' eval.stochastic='true'", "algo.lr=0.01 seed=3 eval.stochastic=true"),
         ("algo=PPO", ""),
         ("algo.name=dqn", "algo=dqn"),
         ("env=CartPole-v1", ""),
@@ -85,6 +86,10 @@ def test_spellings_mean_the_same(typed, meant):
         ("algo=dqn algo.epochs=2", "for algo dqn"),
         ("estimator=td estimator.lam=0.5", "no effect"),
         ("network=linear network.hidden=[3]", "for network linear"),
+        ("algo.initial_std=1", "no effect"),
+        ("env=frozen_lake env.kwargs.map_name=5x5", "5x5"),
+        ("env.wrappers=[ClipAction]", "env.wrappers"),
+        ("preset.lr=1", "preset must be"),
         ("eval.env_kwargs.typo=1", "typo"),
         ("init_from=nowhere", "not a run's folder"),
         ("plugins=[nowhere]", "Cannot find the plugin"),
@@ -128,6 +133,13 @@ def test_a_choice_on_the_command_line_is_not_undone_by_the_experiment(write, tun
     assert (tuned("experiment=e").env.kwargs, tuned("experiment=e").estimator.target) == ({"g": 3}, "td")
     config = tuned("experiment=e env=acrobot estimator=n_step")
     assert (config.env.id, config.env.kwargs, config.estimator.target) == ("Acrobot-v1", {}, "n_step")
+
+
+def test_a_batch_sized_in_episodes_displaces_the_presets_size_in_steps(write, tuned):
+    write("conf/preset/reinforce_cartpole.yaml", "algo: {steps_per_batch: 99}")
+    assert tuned("algo=reinforce algo.episodes_per_batch=3").algo.steps_per_batch is None
+    with pytest.raises(UsageError, match="no effect"):
+        tuned("algo=reinforce algo.episodes_per_batch=3 algo.steps_per_batch=50")
 
 
 def test_an_id_alone_inherits_nothing_from_cartpole(write, tuned):

@@ -41,6 +41,20 @@ def test_a_plugin_with_defaults_needs_no_yaml(write):
         compose_run(["algo=mine", "algo.bonus=2"])
 
 
+def test_an_algorithm_that_extends_no_built_in_one_gets_the_shared_defaults(write):
+    source = """
+from drlrun.algos.agent import Agent, GradientConfig
+from drlrun.core.registry import register
+
+@register("algo", "fresh")
+class Fresh(Agent):
+    config: GradientConfig
+"""
+    write("fresh_plugin.py", source)
+    config = compose_run(["plugins=fresh_plugin", "algo=fresh", "algo.lr=0.5"])
+    assert (config.algo.gamma, config.algo.lr, config.estimator) == (0.99, 0.5, None)
+
+
 def test_an_experiment_can_load_the_plugin_that_it_chooses(write):
     write("experiment_plugin.py", PLUGIN)
     write("conf/experiment/e.yaml", "defaults: [{override /algo: mine}]\nplugins: [experiment_plugin]\n")
@@ -54,6 +68,12 @@ def test_an_entry_point_is_loaded_unasked(write, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path / "site")
     plugins._load_installed.cache_clear()
     assert compose_run(["algo=mine"]).algo.bonus == 0.25
+
+
+def test_a_fault_inside_the_users_env_keeps_its_traceback(write):
+    write("faulty_env.py", "import gymnasium\ngymnasium.register('Faulty-v0', lambda size: 1 / size)")
+    with pytest.raises(ZeroDivisionError):
+        compose_run(["env.id=faulty_env:Faulty-v0", "env.kwargs.size=0"])
 
 
 def test_a_fault_inside_a_plugin_keeps_its_traceback(write):
