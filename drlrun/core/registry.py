@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
-from drlrun.core.errors import require, suggestion
+from drlrun.core.errors import UsageError, require, suggestion
 
 Kind = Literal["algo", "network", "target", "baseline", "expert"]
 Entry = TypeVar("Entry")
@@ -29,6 +29,7 @@ def registered(kind: Kind) -> dict[str, Any]:
 
 
 def lookup(kind: Kind, name: str) -> Any:
-    known = registered(kind)
-    require(name in known, f"Unknown {kind} {name!r}. {suggestion(name, known)}")
+    known = _entries.get(kind, {})
+    if name not in known:
+        raise UsageError(f"Unknown {kind} {name!r}. {suggestion(name, known)}")
     return known[name]

@@ -19,6 +19,7 @@ class Range:
 Count = Annotated[int, Range(1, 1e12, "a whole number from 1 to 1e12")]
 CountOrZero = Annotated[int, Range(0, 1e12, "a whole number from 0 to 1e12")]
 Fraction = Annotated[float, Range(0, 1, "a number from 0 to 1")]
+PositiveFraction = Annotated[float, Range(math.ulp(0), 1, "a number above 0, up to 1")]
 Positive = Annotated[float, Range(math.ulp(0), 1e30, "a finite number above 0")]
 NonNegative = Annotated[float, Range(0, 1e30, "a finite number, 0 or more")]
 

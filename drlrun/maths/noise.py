@@ -48,6 +48,21 @@ class Noise(nn.Module):
         return np.random.default_rng(position)
 
 
+class CorrelatedNoise(Noise):
+    """Standard normals of one shape that drift, ε ← ρε + √(1 − ρ²) ξ, so that exploration keeps its direction."""
+
+    last: Tensor
+
+    def __init__(self, seed: int, correlation: float, *shape: int) -> None:
+        super().__init__(seed)
+        self.correlation = correlation
+        self.register_buffer("last", super().normal(*shape))
+
+    def normal(self, *shape: int) -> Tensor:
+        fresh = math.sqrt(1 - self.correlation**2) * super().normal(*shape)
+        return self.last.copy_(self.correlation * self.last + fresh)
+
+
 def _high_bits(z: Tensor, shift: int) -> Tensor:
     """An unsigned right shift."""
     return (z >> shift) & (2 ** (64 - shift) - 1)

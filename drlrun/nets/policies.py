@@ -6,7 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from drlrun.envs.actions import Actions
-from drlrun.maths.distributions import Categorical, Deterministic, Distribution, Gaussian, MultiCategorical
+from drlrun.maths.distributions import (
+    Categorical,
+    Deterministic,
+    Distribution,
+    Gaussian,
+    MultiCategorical,
+    SquashedGaussian,
+)
 from drlrun.maths.noise import Noise
 from drlrun.nets.features import Features
 from drlrun.nets.network import Architecture, Network
@@ -39,6 +46,27 @@ class StochasticPolicy(Network, Policy):
         if self.actions.continuous:
             return Gaussian(outputs, self.log_std)
         return choices(self.features.masked(observations, outputs), self.actions)
+
+
+class SquashedPolicy(Network, Policy):
+    """A Gaussian, with a spread that depends on the state, through tanh."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture, 2 * architecture.actions.width)
+
+    def forward(self, observations: Tensor) -> SquashedGaussian:
+        mean, log_std = self.outputs(observations).chunk(2, dim=1)
+        return SquashedGaussian(mean, log_std.clamp(-10, 2))
+
+
+class DeterministicPolicy(Network, Policy):
+    """a = tanh(μ(s))"""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture, architecture.actions.width)
+
+    def forward(self, observations: Tensor) -> Deterministic:
+        return Deterministic(self.outputs(observations).tanh())
 
 
 class QPolicy(Network, Policy):

@@ -1,0 +1,11 @@
+# @package _global_
+total_steps: 30_000
+algo:
+  gamma: 0.995
+  temperature: 0.1
+  tau: 0.02
+  warmup_steps: 0
+  train_every: 2
+  noise_correlation: 0.97
+env:
+  normalize_observations: true
