@@ -14,6 +14,7 @@ import argparse
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
+from drlrun.analysis.painter import Painter
 from drlrun.cli import Parser, importing, make_parser
 from drlrun.core.errors import UsageError
 
@@ -25,6 +26,7 @@ INFO = ("searchpath", "plugins", "defaults-tree", "defaults", "config")
 
 def main(argv: list[str]) -> int:
     arguments = _parse(argv)
+    painter = Painter() if arguments.multirun else None
     with importing():
         from drlrun.cli import display, show_config
         from drlrun.config import files, folders, hydra_node, jobs
@@ -38,7 +40,7 @@ def main(argv: list[str]) -> int:
     elif arguments.info:
         show_config.info(plan, INFO if arguments.info == "all" else [arguments.info])
     elif plan.multirun:
-        return _sweep(plan)
+        return _sweep(plan, painter)
     else:
         config, folder = plan.jobs[0].config, folders.run_folder(plan)
         with display.watch(config, folder) as progress:
@@ -46,17 +48,21 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _sweep(plan: "Plan") -> int:
-    from drlrun.cli.sweep_display import run_sweep
-    from drlrun.config.folders import sweep_folders
-    from drlrun.config.hydra_node import launcher_jobs
-    from drlrun.run import create
+def _sweep(plan: "Plan", painter: Painter | None) -> int:
+    with importing():
+        from drlrun.cli.sweep_display import run_on_cluster, run_sweep
+        from drlrun.config.folders import sweep_folders
+        from drlrun.config.hydra_node import launcher_jobs, launcher_name, master_config
+        from drlrun.run import create
+        from drlrun.sweep.sizing import usable_workers
 
-    workers = launcher_jobs(plan)
+    workers = launcher_jobs(plan) or usable_workers(job.config for job in plan.jobs)
     root, folders = sweep_folders(plan)
     for job, folder in zip(plan.jobs, folders, strict=True):
         create(job.config, folder)
-    return run_sweep(root, folders, workers)
+    if launcher_name(plan) in ("parallel", "basic"):
+        return run_sweep(root, folders, workers, painter)
+    return run_on_cluster(root, folders, master_config(plan), painter)
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

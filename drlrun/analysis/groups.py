@@ -1,0 +1,119 @@
+"""Sort runs into groups that differ only in seed, and name each group by what sets it apart."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from drlrun.analysis.runs import Run
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+# These bring many other values with them, so they are the first choice for a label.
+NAMES = ("arm", "algo.name", "estimator.name", "network.name")
+CHOICES = (*NAMES, "experiment", "preset")
+
+
+@dataclass(eq=False)
+class Group:
+    settings: dict[str, str]  # dotted key -> value as text
+    runs: list[Run]  # one for each seed
+    repeats: list[Run]  # further runs of those seeds
+    named_by: list[str] = field(default_factory=list)
+
+    @property
+    def env(self) -> str:
+        return self.settings["env.id"]
+
+    @property
+    def preset_keys(self) -> list[str]:
+        return self.runs[0].config.get("preset_keys") or []
+
+    @property
+    def method(self) -> str:
+        """The label without the env. It is the same for the same choices on another env."""
+        keys = self.named_by or ["algo.name"]
+        return " ".join(f"{key.removesuffix('.name')}={self.shown(key)}" for key in keys)
+
+    @property
+    def name(self) -> str:
+        """The method for people: a name such as ppo or gae needs no key before it."""
+        keys = self.named_by or ["algo.name"]
+        return " ".join(self.shown(key) if key in NAMES else f"{key}={self.shown(key)}" for key in keys)
+
+    def shown(self, key: str) -> str:
+        value = self.settings.get(key, "unset")
+        if key == "preset" and value.startswith(f"{self.settings['algo.name']}_"):
+            return "auto"  # its name changes with the env
+        return "none" if key in CHOICES and value == "null" else value
+
+
+def partition(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    parts = defaultdict(list)
+    for item in items:
+        parts[key(item)].append(item)
+    return dict(parts)
+
+
+def group_runs(runs: Iterable[Run]) -> list[Group]:
+    groups = [_group(same) for same in partition(runs, lambda run: frozenset(_settings(run).items())).values()]
+    keys = dict.fromkeys([*CHOICES, *(key for group in groups for key in group.settings)])
+    from_presets = {key for group in groups for key in group.preset_keys}
+    _name(groups, sorted(keys, key=lambda key: key not in CHOICES and key in from_presets))
+    return sorted(groups, key=_in_reading_order)
+
+
+def other_differences(groups: list[Group]) -> dict[Group, dict[str, str]]:
+    """For each group, the settings that its label hides although another group on its env has another value."""
+    hidden: dict[Group, dict[str, str]] = {}
+    for rivals in partition(groups, lambda group: group.env).values():
+        values = defaultdict(set)
+        for group in rivals:
+            for key, value in group.settings.items():
+                values[key].add(value)
+        for group in rivals:
+            differing = [key for key in group.settings if len(values[key]) > 1 and key != "preset"]
+            hidden[group] = {key: group.settings[key] for key in differing if key not in group.named_by}
+    return hidden
+
+
+def _group(runs: list[Run]) -> Group:
+    """Of several runs of one seed, a finished one counts, and then the one whose path sorts last (the newest)."""
+    by_seed = partition(sorted(runs, key=lambda run: (run.seed, run.finished, run.folder)), lambda run: run.seed)
+    repeats = [run for same in by_seed.values() for run in same[:-1]]
+    return Group(_settings(runs[0]), [same[-1] for same in by_seed.values()], repeats)
+
+
+def _name(groups: list[Group], keys: list[str]) -> None:
+    """Split by the first key that tells two groups on one env apart, then do the same within each part."""
+    key = next((key for key in keys if _tells_apart(key, groups)), None)
+    if key is not None:
+        for group in groups:
+            group.named_by.append(key)
+        for part in partition(groups, lambda group: group.shown(key)).values():
+            _name(part, keys)
+
+
+def _tells_apart(key: str, groups: list[Group]) -> bool:
+    """Most settings follow the env, so they only count within one. Two algorithms are never the same method."""
+    leagues = [groups] if key == "algo.name" else partition(groups, lambda group: group.env).values()
+    return any(len({group.shown(key) for group in league}) > 1 for league in leagues)
+
+
+def _settings(run: Run) -> dict[str, str]:
+    return {key: _as_text(value) for key, value in run.config.items() if key not in ("seed", "preset_keys")}
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list | bool | None):
+        return json.dumps(value, separators=(",", ":"), default=str, ensure_ascii=False)
+    return str(value)
+
+
+def _in_reading_order(group: Group) -> list[str | float]:
+    """Numbers by size, so that n=4 comes before n=16."""
+    pieces = re.split(r"(\d+\.?\d*(?:e-?\d+)?)", f"{group.env} {group.method}")
+    return [float(piece) if i % 2 else piece for i, piece in enumerate(pieces)]

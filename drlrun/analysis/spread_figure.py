@@ -1,0 +1,42 @@
+"""The figure of `drlrun variance`: a line for each estimator, with its variance and, where known, its bias."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from drlrun.analysis.figure import COLOURS, STYLE
+from drlrun.analysis.spread import Measured
+from drlrun.analysis.stats import Interval
+from drlrun.core.text import printable
+
+
+def write_figure(rows: Sequence[Measured], exact_norm: float | None, title: str, path: Path) -> None:
+    with matplotlib.rc_context(STYLE | {"axes.grid.axis": "both"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(6.75, 1 + 0.22 * len(rows)), layout="constrained")
+        figure.suptitle(printable(title, 120), fontsize=9)
+        variance, *others = figure.subplots(1, 1 if exact_norm is None else 2, sharey=True, squeeze=False)[0]
+        _draw(variance, [(row.variance, row.variance_ci) for row in rows], COLOURS[0])
+        variance.set_xscale("log" if all(row.variance for row in rows) else "linear")
+        variance.set_xlabel("variance of the gradient, 95% interval")
+        variance.set_yticks(range(len(rows)), [printable(row.name, 40) for row in rows])
+        variance.set_ylim(len(rows) - 0.5, -0.5)
+        if variance.get_xscale() == "log":
+            variance.xaxis.set_major_formatter("{x:g}")
+            variance.xaxis.set_minor_formatter("")
+        for bias in others:
+            _draw(bias, [(row.bias or 0, row.bias_ci) for row in rows], COLOURS[1])
+            bias.set_xlim(left=0)
+            bias.set_xlabel(f"bias, 95% interval (the exact gradient's norm is {exact_norm:.3g})")
+        figure.savefig(path, dpi=200)
+
+
+def _draw(axes: Axes, points: list[tuple[float, Interval | None]], colour: str) -> None:
+    for line, (value, interval) in enumerate(points):
+        axes.plot(value, line, "o", ms=3.5, color=colour, clip_on=False)
+        if interval:
+            axes.plot(interval, (line, line), lw=1.2, color=colour)

@@ -1,0 +1,88 @@
+"""A search in the terminal: its trials as they end, the winner, and the winner's test on fresh seeds."""
+
+import contextlib
+from pathlib import Path
+
+from optuna.trial import FrozenTrial, TrialState
+from rich.text import Text
+
+from drlrun.analysis.painter import Painter
+from drlrun.cli.sweep_display import Board, conclude, exit_status, offering_resume, run_jobs
+from drlrun.cli.verdict import make_console, number, shell_path
+from drlrun.config.files import ConfigFiles
+from drlrun.config.folders import sweep_root
+from drlrun.config.hydra_node import apply_settings, launcher_jobs, launcher_name
+from drlrun.core import layout
+from drlrun.core.errors import RunError, UsageError, require
+from drlrun.core.text import printable
+from drlrun.run.lifecycle import _locked as locked
+from drlrun.sweep.pool import Pool
+from drlrun.sweep.search import Search, check, compose, recall, remember
+from drlrun.sweep.sizing import usable_workers
+from drlrun.sweep.space import read_space
+from drlrun.sweep.winner import EXPERIMENT, prepare_rematch, write_experiment
+
+
+def resume_search(root: Path, changes: list[str]) -> int:
+    overrides, config_dirs = recall(root)
+    return run_search([*overrides, *changes], config_dirs, root)
+
+
+def run_search(overrides: list[str], config_dirs: list[str], root: Path | None = None) -> int:
+    space, files = read_space(overrides), ConfigFiles(config_dirs)
+    plans = check(space, files)
+    apply_settings(plans[0])
+    require(launcher_name(plans[0]) in ("parallel", "basic"), "A search runs locally. Leave out hydra/launcher.")
+    workers = launcher_jobs(plans[0]) or usable_workers(plan.jobs[0].config for plan in plans)
+    if root is None:
+        root = sweep_root(plans[0], "tune")
+        remedy = "Choose another hydra.sweep.dir, or continue with `drlrun resume`."
+        require(not (root / layout.SWEEP).exists(), f"{root} already holds a sweep or a search. {remedy}")
+    with Painter() as painter, locked(root), offering_resume(root, []):
+        remember(root, overrides, files)
+        search = Search(space, files, root, plans[0].jobs[0].config.seed)
+        winner = _run_trials(search, workers)
+        return _rematch(search, winner, workers, painter)
+
+
+def _run_trials(search: Search, workers: int) -> FrozenTrial:
+    settings, console = search.space.settings, make_console()
+    plan = f"{search.unasked:,} trials of {settings.seeds} seeds, {workers} at a time"
+    console.print(f"Running {plan}, in {shell_path(search.root)}", soft_wrap=True)
+    with Pool(workers) as pool, Board(search.root / "trials", search.unasked, "trials") as board:
+        for event in search.run(pool):
+            if not isinstance(event, FrozenTrial):
+                board.show(event)
+            elif event.state is TrialState.COMPLETE:
+                status = "best" if event.number == search.study.best_trial.number else "finished"
+                board.count(status, f"{number(event.value or 0):>8}  {_values(event)}", always=True)
+            else:
+                error = event.user_attrs.get("error", "")
+                board.count("failed" if error else "pruned", f"{'':8}  {_values(event)}  {error}".rstrip(), always=True)
+    winner = search.best()
+    if winner is None:
+        raise RunError("No trial finished, so there is no winner. The reasons are above.")
+    return winner
+
+
+def _rematch(search: Search, winner: FrozenTrial, workers: int, painter: Painter) -> int:
+    root, settings, console = search.root, search.space.settings, make_console()
+    arms = {"tuned": compose(search.space, winner.params, search.files).jobs[0]}
+    with contextlib.suppress(UsageError):  # a searched key may have no default to fall back on
+        arms["untuned"] = compose(search.space, {}, search.files).jobs[0]
+    write_experiment(arms["tuned"], root)
+    score = f"  {number(winner.value or 0)} on the seeds that chose it, which flatter it"
+    console.print(Text.assemble(("\nWinner ", "bold green"), (printable(_values(winner), 600), "bold"), (score, "dim")))
+    console.print(f"Scoring it on {settings.fresh_seeds} fresh seeds")
+    parent = root / f"winner={int(winner.user_attrs['first_number'])}"
+    folders = prepare_rematch(arms, settings, parent)
+    run_jobs(parent, folders, workers)
+    conclude(parent, painter, settings.stat)
+    train = f"drlrun train --config-dir {shell_path(root)} experiment=tuned"
+    console.print(Text.assemble(("Winner ", "dim"), shell_path(root / EXPERIMENT)), soft_wrap=True)
+    console.print(Text.assemble(("Train  ", "dim"), (train, "cyan")), soft_wrap=True)
+    return exit_status(root, folders)
+
+
+def _values(trial: FrozenTrial) -> str:
+    return " ".join(f"{key}={f'{x:.3g}' if isinstance(x, float) else x}" for key, x in trial.params.items())

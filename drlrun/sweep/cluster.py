@@ -1,0 +1,48 @@
+"""A sweep under another Hydra launcher, such as Ray or submitit. Each task is told only which folder to run."""
+
+import functools
+import os
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobStatus
+from hydra.types import HydraContext
+from omegaconf import DictConfig, OmegaConf
+
+from drlrun.core import layout
+from drlrun.core.errors import require
+from drlrun.run import mark_failed
+from drlrun.sweep.pool import Pool
+
+# The folders are ready, so Hydra is to make none and write nothing.
+_HANDS_OFF = ["hydra.sweep.dir=.", "hydra.sweep.subdir=.", "hydra.output_subdir=null", "hydra/job_logging=none"]
+
+
+def launch(master: DictConfig, root: Path, folders: list[Path]) -> None:
+    """Hand the jobs to the launcher that `master` names, and wait for them."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    master.hydra.sweep.dir = str(root.absolute()).replace("${", r"\${")
+    master.hydra.overrides.hydra = _HANDS_OFF
+    ray = OmegaConf.select(master, "hydra.launcher.ray.init")
+    if ray is not None:
+        ray.setdefault("include_dashboard", False)
+    context = HydraContext(ConfigLoaderImpl(create_config_search_path(None)), Callbacks())
+    launcher = Plugins.instance().instantiate_launcher(context, functools.partial(_task, Path.cwd()), master)
+    outcomes = launcher.launch([[f"+folder='{quote(str(folder.absolute()))}'"] for folder in folders], 0)
+    for folder, outcome in zip(folders, outcomes, strict=True):
+        if outcome.status is JobStatus.FAILED:
+            mark_failed(folder, str(outcome._return_value))
+
+
+def _task(working_folder: Path, job: DictConfig) -> None:
+    """Runs on a node. A pool of one records a crash in the job's folder, where the launcher would retry or give up."""
+    folder = Path(unquote(job.folder))
+    require(layout.is_run(folder), f"This node does not see {folder}. All nodes must share it, at the same path.")
+    os.chdir(working_folder)  # where the user's own envs and plugins are
+    with Pool(1, [folder]) as pool:
+        for _ in pool.events():
+            pass

@@ -1,0 +1,200 @@
+"""Hyperparameter search: Optuna proposes and prunes, and the pool runs.
+
+Trials run side by side, and a trial's seeds one after another, so that pruning spares the rest of them.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+import yaml
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import FrozenTrial, TrialState
+
+from drlrun.analysis.comparison import RETURN
+from drlrun.analysis.curves import mean_height
+from drlrun.analysis.runs import load_results
+from drlrun.config.files import ConfigFiles, explained
+from drlrun.config.jobs import Plan, plan
+from drlrun.config.overrides import parse_override
+from drlrun.config.schema import RunConfig
+from drlrun.config.typed import convert
+from drlrun.core import layout
+from drlrun.core.errors import UsageError, require
+from drlrun.core.files import write_text
+from drlrun.core.records import config_text
+from drlrun.core.seeds import child_seed
+from drlrun.run import Progress, create
+from drlrun.run.fence import check_modules, fence_off
+from drlrun.sweep.pool import Event, Pool
+from drlrun.sweep.space import Space
+
+STUDY = "study.log"
+TENTHS = 10  # a run is judged for pruning at each tenth of its length
+ENDED = (TrialState.COMPLETE, TrialState.PRUNED)
+
+Params = dict[str, Any]
+
+
+def compose(space: Space, params: Params, files: ConfigFiles) -> Plan:
+    planned = plan([*space.fixed, *(f"{key}={value}" for key, value in params.items())], files=files)
+    require(len(planned.jobs) == 1, "A search tunes one setup. Pick one of this experiment's arms with arm=NAME.")
+    return planned
+
+
+def check(space: Space, files: ConfigFiles) -> list[Plan]:
+    """Refuse a value at the edge of the space that works neither alone nor beside the others' extremes."""
+    extremes = space.extremes()
+    contexts = [{}, *({key: values[end] for key, values in extremes.items()} for end in (0, -1))]
+    return [
+        _first_valid(space, [context | {key: value} for context in contexts], files)
+        for key, values in extremes.items()
+        for value in values
+    ]
+
+
+def _first_valid(space: Space, candidates: list[Params], files: ConfigFiles) -> Plan:
+    try:
+        return compose(space, candidates[0], files)
+    except UsageError:
+        if len(candidates) == 1:
+            raise
+        return _first_valid(space, candidates[1:], files)
+
+
+def remember(root: Path, overrides: list[str], files: ConfigFiles) -> None:
+    record = {"format": layout.FORMAT, "overrides": overrides, "config_dirs": [str(path) for path in files.folders]}
+    write_text(root / layout.SWEEP, config_text(record))
+
+
+def recall(root: Path) -> tuple[list[str], list[str]]:
+    """The overrides and config folders that a search was started with. Like a run's, they may name no stored code."""
+    with explained(f"Cannot read the search in {root}"):
+        record = dict(yaml.safe_load((root / layout.SWEEP).read_bytes()) or {})
+    layout.check_format(record.get("format"), root / layout.SWEEP)
+    overrides, folders = (convert(list[str], record.get(key), key) for key in ("overrides", "config_dirs"))
+    fence_off(root)
+    for text in overrides:
+        if text.lstrip("+").startswith(("plugins=", "env=", "env.id=", "env.wrappers=")):
+            check_modules({"plugins": parse_override(text).values})
+    return overrides, folders
+
+
+def prepare(config: RunConfig, seed: int, parent: Path) -> Path:
+    """The folder of one seed's run, which is already there if the search is being resumed."""
+    folder = parent / f"seed={seed}"
+    if not layout.is_run(folder):
+        create(dataclasses.replace(config, seed=seed), folder)
+    return folder
+
+
+@dataclass
+class _Trial:
+    handle: optuna.Trial
+    config: RunConfig
+    scores: list[float] = field(default_factory=list)  # of the seeds that have finished
+    judged: set[int] = field(default_factory=set)
+    pruned: bool = False
+
+
+class Search:
+    def __init__(self, space: Space, files: ConfigFiles, root: Path, seed: int) -> None:
+        self.space, self.files, self.root = space, files, root
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        median = optuna.pruners.MedianPruner(n_startup_trials=5, n_warmup_steps=TENTHS // 2)
+        self.study = optuna.create_study(
+            study_name="drlrun",
+            direction="maximize",
+            storage=JournalStorage(JournalFileBackend(str(root / STUDY))),
+            pruner=median if space.settings.prune else optuna.pruners.NopPruner(),
+            load_if_exists=True,
+        )
+        stream = child_seed(seed, "search", len(self.study.trials))  # or a resumed search would repeat its first draws
+        self.study.sampler = optuna.samplers.TPESampler(seed=stream % 2**32)
+        for trial in self.study.get_trials(states=[TrialState.RUNNING]):  # cut short: ask again, in the same folders
+            self.study.enqueue_trial(trial.params, trial.user_attrs)
+            self.study.tell(trial.number, state=TrialState.FAIL)
+        self.unasked = max(0, space.settings.trials - len(self.ended()))
+        self.running: dict[Path, _Trial] = {}
+
+    def ended(self) -> list[FrozenTrial]:
+        return self.study.get_trials(deepcopy=False, states=ENDED)
+
+    def best(self) -> FrozenTrial | None:
+        return self.study.best_trial if any(trial.state is TrialState.COMPLETE for trial in self.ended()) else None
+
+    def run(self, pool: Pool) -> Iterator[Event | FrozenTrial]:
+        """Yields the pool's events, and each trial as it ends."""
+        yield from self._fill(pool)
+        for folder, event in pool.events():
+            yield folder, event
+            if isinstance(event, Progress):
+                self._judge(folder, event, pool)
+            elif isinstance(event, dict) and not pool.signals.stop:
+                yield from self._advance(folder, event, pool)
+                yield from self._fill(pool)
+
+    def _fill(self, pool: Pool) -> Iterator[FrozenTrial]:
+        while self.unasked and len(self.running) < pool.workers and not pool.signals.stop:
+            self.unasked -= 1
+            handle = self.study.ask(self.space.axes)
+            handle.set_user_attr("first_number", handle.user_attrs.get("first_number", handle.number))
+            try:
+                config = compose(self.space, handle.params, self.files).jobs[0].config
+            except UsageError as error:
+                yield self._fail(handle, str(error))
+            else:
+                self._start_seed(_Trial(handle, config), pool)
+
+    def _start_seed(self, trial: _Trial, pool: Pool) -> None:
+        parent = self.root / "trials" / f"trial={int(trial.handle.user_attrs['first_number'])}"
+        folder = prepare(trial.config, trial.config.seed + len(trial.scores), parent)
+        self.running[folder] = trial
+        pool.waiting.append(folder)
+
+    def _judge(self, folder: Path, progress: Progress, pool: Pool) -> None:
+        trial = self.running[folder]
+        tenth = TENTHS * (progress.eval_step or 0) // progress.total_steps
+        if 0 < tenth < TENTHS and self._lags(trial, tenth, folder, progress.eval_step or 0):
+            pool.stop(folder)
+
+    def _advance(self, folder: Path, result: dict[str, Any], pool: Pool) -> Iterator[FrozenTrial]:
+        trial = self.running.pop(folder)
+        if not trial.pruned and result.get("status") != "finished":
+            yield self._fail(trial.handle, result.get("error") or "Its run was stopped.")
+            return
+        if not trial.pruned:
+            self._lags(trial, TENTHS, folder, math.inf)
+            trial.scores.append(self._score(folder, math.inf))
+        if len(trial.scores) == self.space.settings.seeds:
+            yield self.study.tell(trial.handle, float(np.mean(trial.scores)))
+        elif trial.pruned:
+            yield self.study.tell(trial.handle, state=TrialState.PRUNED)
+        else:
+            self._start_seed(trial, pool)
+
+    def _lags(self, trial: _Trial, tenth: int, folder: Path, step: float) -> bool:
+        """Report the mean over the finished seeds and this one so far, and ask whether to give the trial up."""
+        stage = TENTHS * len(trial.scores) + tenth
+        if stage not in trial.judged and not trial.pruned:
+            trial.judged.add(stage)
+            trial.handle.report(float(np.mean([*trial.scores, self._score(folder, step)])), stage)
+            trial.pruned = trial.handle.should_prune()
+        return trial.pruned
+
+    def _score(self, folder: Path, until: float) -> float:
+        curve = load_results(folder)[0].curve(RETURN)
+        start, end = curve.steps[0], min(until, curve.steps[-1])
+        if self.space.settings.stat == "auc" and start < end:
+            return mean_height(curve, start, end)
+        return float(np.interp(end, *curve))
+
+    def _fail(self, handle: optuna.Trial, error: str) -> FrozenTrial:
+        """Told as pruned: the sampler learns to avoid those, whereas it ignores failed ones."""
+        handle.set_user_attr("error", error)
+        return self.study.tell(handle, state=TrialState.PRUNED)
