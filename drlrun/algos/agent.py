@@ -15,7 +15,8 @@ from drlrun.core.errors import require
 from drlrun.core.registry import lookup
 from drlrun.core.seeds import child_seed
 from drlrun.core.settings import Configurable, Fraction, Positive, Settings
-from drlrun.data.collector import Collector
+from drlrun.data.collector import Actor, Collector
+from drlrun.data.experts import Expert
 from drlrun.data.transitions import Transitions
 from drlrun.envs.actions import ALL_KINDS
 from drlrun.envs.batch import Envs
@@ -31,7 +32,7 @@ from drlrun.nets.network import Architecture
 from drlrun.nets.optimizer import Method, Optimizer
 from drlrun.nets.policies import Policy, StochasticPolicy
 from drlrun.nets.state import arrays_of, load_arrays
-from drlrun.tape import Tape, tape
+from drlrun.tape import tape
 
 Metrics = dict[str, Tensor]
 
@@ -64,7 +65,7 @@ class Blueprint:
     seed: int
     total_steps: int
     dataset: Transitions | None = None
-    expert: Callable[[Tensor], Any] | None = None
+    expert: Expert | None = None
 
     def architecture(self) -> Architecture:
         features = Features(self.spaces.observations, self.env.normalize_observations)
@@ -82,6 +83,8 @@ class Agent(nn.Module, Configurable):
     action_kinds: ClassVar[tuple[str, ...]] = ALL_KINDS
     uses_estimator: ClassVar[bool] = False
     unit: ClassVar[str] = "env steps"
+    # What it reads of `algo.dataset`, beside observations and actions.
+    dataset_fields: ClassVar[tuple[str, ...]] = ("rewards", "next_observations", "terminated")
 
     optimizer: Optimizer  # the main one, whose steps count as `updates`
     progress: Tensor  # the fraction of total_steps taken before this iteration, for schedules
@@ -151,7 +154,10 @@ class Agent(nn.Module, Configurable):
 
     def iterate(self) -> Metrics:
         self.progress.fill_(self.steps / self.blueprint.total_steps)
-        return self.learn()
+        self._set_training(True)
+        metrics = self.learn()
+        self._set_training(False)
+        return metrics
 
     @property
     def steps(self) -> int:
@@ -166,11 +172,11 @@ class Agent(nn.Module, Configurable):
         """Whether it has converged, and so stops before total_steps."""
         return False
 
-    def collect_steps(self, length: int, act: Tape | None = None) -> Transitions:
+    def collect_steps(self, length: int, act: Actor | None = None) -> Transitions:
         """`length` steps of each env, as [time, env], with the env's own rewards."""
         return self._collect(lambda: self.collector.steps(act or self.act, length), self._observe)
 
-    def collect_episodes(self, count: int = 0, min_steps: int = 0, act: Tape | None = None) -> Transitions:
+    def collect_episodes(self, count: int = 0, min_steps: int = 0, act: Actor | None = None) -> Transitions:
         """Whole episodes, one after another, with the env's own rewards."""
         observe = self.architecture.features.observe  # untaped, as the length changes every time
         return self._collect(lambda: self.collector.episodes(act or self.act, count, min_steps), observe)
@@ -212,7 +218,9 @@ class Agent(nn.Module, Configurable):
         env, is_first = self.blueprint.env, self.collector.envs.steps == 0
         if env.normalize_observations:
             self._refresh()
+        self._set_training(False)
         batch = gather()
+        self._set_training(True)
         if env.normalize_observations:
             observe(batch.observations)
             if is_first:  # the untrained policy barely reads its input, so it is still the one that acted
@@ -220,6 +228,16 @@ class Agent(nn.Module, Configurable):
         if env.normalize_rewards:
             self.reward_scale.fill_(self.collector.tally.reward_scale())
         return batch
+
+    def _set_training(self, training: bool) -> None:
+        """Dropout and batch normalisation apply to updates only. `train()` would visit every module, which is slow."""
+        for layer in self._layers_with_modes:
+            layer.training = training
+
+    @cached_property
+    def _layers_with_modes(self) -> tuple[nn.Module, ...]:
+        kinds = nn.modules.dropout._DropoutNd, nn.modules.batchnorm._NormBase
+        return tuple(module for module in self.modules() if isinstance(module, kinds))
 
     @tape
     def _observe(self, observations: Tensor) -> None:

@@ -33,7 +33,7 @@ class Evaluator:
         self, policy: torch.nn.Module, env: EnvConfig, episodes: int, gamma: float, stochastic: bool = False
     ) -> None:
         self.policy, self.episodes, self.stochastic = policy, episodes, stochastic
-        self.collector = Collector(Envs(replace(env, num_envs=min(episodes, MOST_ENVS)), seed=0), gamma)
+        self.collector = Collector(Envs(replace(env, num_envs=min(episodes, MOST_ENVS), log_info=[]), seed=0), gamma)
         self.noise = Noise(0)
 
     @tape
@@ -46,18 +46,13 @@ class Evaluator:
         self.collector.envs.restart(child_seed(seed, "evaluation", "envs"))
         self.noise.restart(child_seed(seed, "evaluation", "actions"))
         first, results = {}, {}
-        was_training = self.policy.training
-        self.policy.eval()
-        try:
-            for numbers, indices, step in self.collector.play(self.act, self.episodes):
-                finished = iter(self.collector.tally.finished[len(results) :])
-                for number, index in zip(numbers, indices.tolist(), strict=True):
-                    if number not in first:
-                        first[number] = step.observations[0, index]
-                    if step.terminated[0, index] or step.truncated[0, index]:
-                        results[number] = next(finished)
-        finally:
-            self.policy.train(was_training)
+        for numbers, indices, step in self.collector.play(self.act, self.episodes):
+            finished = iter(self.collector.tally.finished[len(results) :])
+            for number, index in zip(numbers, indices.tolist(), strict=True):
+                if number not in first:
+                    first[number] = step.observations[0, index]
+                if step.terminated[0, index] or step.truncated[0, index]:
+                    results[number] = next(finished)
         self.collector.take_episodes()
         episodes = [results[number] for number in first]
         return Evaluation(

@@ -8,7 +8,9 @@ import numpy as np
 
 from drlrun.core.errors import RunError
 from drlrun.core.seeds import child_seed
+from drlrun.envs.info import InfoLog
 from drlrun.envs.make import Spaces, make_env
+from drlrun.envs.remote import RemoteEnv
 from drlrun.envs.settings import EnvConfig
 
 LONGEST_RESTORABLE = 100_000  # steps of one episode; bounds the memory that an endless one takes
@@ -28,8 +30,10 @@ class Steps(NamedTuple):
 class Envs:
     """Each episode has a seed of its own, so its seed and its actions so far are enough to restore it."""
 
-    def __init__(self, config: EnvConfig, seed: int, **env_kwargs: Any) -> None:
-        self.copies = [make_env(config, **env_kwargs) for _ in range(config.num_envs)]
+    def __init__(self, config: EnvConfig, seed: int) -> None:
+        self.remote = config.subprocesses
+        self.copies: list[Any] = [(RemoteEnv if self.remote else make_env)(config) for _ in range(config.num_envs)]
+        self.info = InfoLog(config.log_info)
         self.spaces = Spaces.of(self.copies[0], config)
         self.observations = np.zeros((len(self), self.spaces.observations.size), self.spaces.observations.dtype)
         self.restart(seed)
@@ -64,10 +68,14 @@ class Envs:
         env_actions, plain_actions = self.spaces.actions.to_env(actions), actions.tolist()
         row = self.spaces.observations.row
         ended = []
+        for index in indices if self.remote else ():
+            self.copies[index].start_step(env_actions[index])
         for index in indices:
             observation, reward, terminated, truncated, info = self.copies[index].step(env_actions[index])
             next_observations[index] = row(observation, info)
             rewards[index] = reward if isinstance(reward, float) else np.asarray(reward).item()
+            if self.info.keys:
+                self.info.add(info, terminated or truncated)
             history = self.histories[index]
             if len(history) < LONGEST_RESTORABLE:
                 history.append(plain_actions[index])

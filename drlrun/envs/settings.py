@@ -17,4 +17,6 @@ class EnvConfig(Settings):
     normalize_rewards: bool
     finite_horizon: bool
     action_mask: bool
+    log_info: list[str]
+    subprocesses: bool
     solved_return: float | None

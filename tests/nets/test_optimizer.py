@@ -1,0 +1,49 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from drlrun.maths.noise import Noise
+from drlrun.nets.network import Target
+from drlrun.nets.normalizer import Normalizer
+from drlrun.nets.optimizer import Optimizer
+
+
+@pytest.mark.parametrize("max_norm", [None, 0.1])
+@pytest.mark.parametrize(("method", "reference"), [("adam", torch.optim.Adam), ("sgd", torch.optim.SGD)])
+def test_optimizers_agree_with_torch(method, reference, max_norm):
+    torch.manual_seed(0)
+    ours = nn.Sequential(nn.Linear(3, 5), nn.Tanh(), nn.Linear(5, 1))
+    theirs = copy.deepcopy(ours)
+    our_optimizer = Optimizer(ours.parameters(), lambda: 0.02, method, max_norm)
+    their_optimizer = reference(theirs.parameters(), lr=0.02)
+    for inputs in torch.randn(20, 8, 3):
+        our_optimizer.minimize((ours(inputs) - 1).square().mean())
+        their_optimizer.zero_grad()
+        (theirs(inputs) - 1).square().mean().backward()
+        nn.utils.clip_grad_norm_(theirs.parameters(), max_norm or torch.inf)
+        their_optimizer.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_target_lags_by_tau():
+    source = nn.Linear(1, 1)
+    nn.init.constant_(source.weight, 1)
+    target = Target(source)
+    nn.init.constant_(source.weight, 5)
+    target.follow(source, 0.25)
+    assert target.network.weight == 2
+    target.follow(source)
+    assert target.network.weight == 5
+
+
+def test_the_normalizer_merges_batches_exactly_and_changes_only_on_refresh():
+    values = 1000 + torch.tensor([0.1, 3.0]) * Noise(0).normal(60, 2)
+    normalizer = Normalizer(2)
+    for batch in values.split([1, 40, 19]):
+        normalizer.observe(batch)
+    assert normalizer(torch.ones(2)).tolist() == [1, 1]
+    normalizer.refresh()
+    expected = (values - values.mean(0)) / values.std(0, correction=0)
+    torch.testing.assert_close(normalizer(values), expected, atol=2e-3, rtol=0)
