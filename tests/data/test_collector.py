@@ -1,3 +1,5 @@
+import statistics
+
 import pytest
 
 from drlrun.data import collector
@@ -26,7 +28,7 @@ def test_logged_returns_span_rollouts_in_the_envs_units():
         agent.iterate()
     episodes = agent.collector.take_episodes()
     assert [episode[1:] for episode in episodes] == [(5, 5, 1.9375)] * 6
-    assert agent.reward_scale == pytest.approx(0.340955)  # the deviation of 1, 1.5, 1.75, 1.875 and 1.9375
+    assert agent.reward_scale == pytest.approx(statistics.pstdev([1, 1.5, 1.75, 1.875, 1.9375]))
 
 
 def test_a_batch_holds_the_episodes_that_started_first():
