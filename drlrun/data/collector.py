@@ -2,16 +2,23 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
 import numpy as np
 
 from drlrun.data.tally import Episode, Tally
 from drlrun.data.transitions import Transitions
 from drlrun.envs.batch import Envs, Steps
-from drlrun.tape import Tape
 
 EPISODE_CAP = 10_000  # where whole episodes are wanted from an env that has no time limit
+
+
+class Actor(Protocol):
+    """Chooses an action for each row of observations: a tape, or an expert."""
+
+    @property
+    def numpy(self) -> Callable[[np.ndarray], np.ndarray]: ...
 
 
 class Collector:
@@ -22,7 +29,7 @@ class Collector:
         self.tally = Tally(len(envs), gamma)
         self.capped = False
 
-    def steps(self, act: Tape, length: int) -> Transitions:
+    def steps(self, act: Actor, length: int) -> Transitions:
         """`length` steps of every env, as [time, env]. Episodes carry on from one call to the next."""
         envs, choose, everyone = self.envs, act.numpy, range(len(self.envs))
         first_step, out = envs.steps, envs.empty(length)
@@ -31,7 +38,7 @@ class Collector:
         self.tally.add(out, np.arange(len(envs)), first_step)
         return Transitions.from_arrays(out)
 
-    def episodes(self, act: Tape, count: int = 0, min_steps: int = 0) -> Transitions:
+    def episodes(self, act: Actor, count: int = 0, min_steps: int = 0) -> Transitions:
         """Whole episodes, one after another: at least `count` of them, and at least `min_steps` steps."""
         numbers, fields = [], []
         for episodes, indices, out in self.play(act, count, min_steps):
@@ -40,7 +47,7 @@ class Collector:
         order = np.argsort(numbers, kind="stable")
         return Transitions.from_arrays(np.concatenate(field)[order] for field in zip(*fields, strict=True))
 
-    def play(self, act: Tape, count: int, min_steps: int = 0) -> Iterator[tuple[list[int], np.ndarray, Steps]]:
+    def play(self, act: Actor, count: int, min_steps: int = 0) -> Iterator[tuple[list[int], np.ndarray, Steps]]:
         """Step by step through whole episodes: their numbers, the envs that run them, and the step.
 
         Every episode that starts is played to its end. Keeping those that finish first would favour short ones.

@@ -1,7 +1,6 @@
 """From the `env` section to one Gymnasium env, and what an agent needs to know about it."""
 
 import importlib
-import importlib.util
 import inspect
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator
 
 from drlrun.core.errors import UsageError, require, suggestion
+from drlrun.core.extras import require_extra
 from drlrun.envs.actions import Actions
 from drlrun.envs.horizon import FiniteHorizon
 from drlrun.envs.observations import Observations
@@ -103,8 +103,8 @@ def _register_family(name: str) -> None:
 
 def _require_extra(env_id: str, text: str) -> None:
     for marker, (module, extra) in EXTRAS.items():
-        if marker in text and importlib.util.find_spec(module) is None:
-            raise UsageError(f'{env_id} needs the {extra} extra. In drlrun\'s folder, run: pip install ".[{extra}]"')
+        if marker in text:
+            require_extra(module, extra, env_id)
 
 
 def _import(module: str) -> Any:

@@ -49,7 +49,7 @@ class Observations:
     def __init__(self, space: spaces.Space, mask_size: int = 0) -> None:
         order = ["image", "numbers", "categories"]
         self.parts = tuple(sorted(_parts(space, ()), key=lambda part: order.index(part.kind)))
-        self.mask_size = mask_size
+        self.space, self.mask_size = space, mask_size
         self.size = sum(part.size for part in self.parts) + mask_size
         self.dtype = np.dtype(np.uint8 if all(part.pixel_max for part in self.parts) else np.float32)
         self._is_row = isinstance(space, spaces.Box | spaces.Discrete) and len(space.shape or ()) < 2 and not mask_size

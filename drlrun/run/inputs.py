@@ -7,38 +7,94 @@ have gone.
 from pathlib import Path
 from typing import Any
 
+import torch
+from gymnasium.envs.registration import parse_env_id
+
 from drlrun.config.schema import RunConfig
 from drlrun.core import layout
-from drlrun.core.errors import require
+from drlrun.core.errors import UsageError, require
 from drlrun.core.files import write_text
-from drlrun.core.registry import registered
+from drlrun.core.registry import lookup, registered
+from drlrun.data.datasets import fit_dataset, read_npz
+from drlrun.data.experts import Expert, FunctionExpert, PolicyExpert
+from drlrun.data.minari import PREFIX, find_minari, read_minari
+from drlrun.data.transitions import Transitions
+from drlrun.envs.make import Spaces, describe
 from drlrun.run import checkpoints
-from drlrun.run.stored import load_policy, policy_checkpoint
+from drlrun.run.stored import load_config, load_policy, policy_checkpoint
 
 EXPERT = Path(layout.INPUTS, "expert")
+STEPS = Path(layout.INPUTS, "steps.npz")
+FITTED = "fitted/"  # the copy is in the agent's units, so its arrays must not pass for a dataset's
 
 
-def load_inputs(config: RunConfig, folder: Path) -> dict[str, Any]:
-    """The Blueprint's `expert` and `dataset`, where the config names them."""
-    loaders = {"expert": _load_expert}
-    return {key: load(name, folder) for key, load in loaders.items() if (name := getattr(config.algo, key, None))}
+def load_inputs(config: RunConfig, folder: Path | None = None) -> dict[str, Any]:
+    """The Blueprint's `dataset`, or else its `expert`, where the config names one. `folder` may hold copies."""
+    if name := getattr(config.algo, "dataset", None):
+        if folder and (folder / STEPS).exists():
+            arrays = checkpoints.read(folder / STEPS).section(FITTED)
+            return {"dataset": Transitions(**{field: torch.from_numpy(array) for field, array in arrays.items()})}
+        return {"dataset": _load_dataset(name, describe(config.env), lookup("algo", config.algo.name).dataset_fields)}
+    if name := getattr(config.algo, "expert", None):
+        return {
+            "expert": _load_expert(str(folder / EXPERT) if folder and layout.is_run(folder / EXPERT) else name, config)
+        }
+    return {}
 
 
 def keep_inputs(config: RunConfig, folder: Path, inputs: dict[str, Any]) -> None:
-    name = getattr(config.algo, "expert", None)
-    if name and name not in registered("expert") and not layout.is_run(folder / EXPERT):
-        checkpoints.save(folder / EXPERT, 0, policy_checkpoint(inputs["expert"], {}))
-        write_text(
-            folder / EXPERT / layout.CONFIG, Path(name, layout.CONFIG).read_text("utf-8")
-        )  # last: it marks a run
+    if "dataset" in inputs and not (folder / STEPS).exists():
+        arrays = {field: tensor.numpy() for field, tensor in inputs["dataset"]._asdict().items()}
+        checkpoints.write(folder / STEPS, checkpoints.Checkpoint({}, checkpoints.prefixed(FITTED, arrays)))
+    if isinstance(inputs.get("expert"), PolicyExpert) and not layout.is_run(folder / EXPERT):
+        checkpoints.save(folder / EXPERT, 0, policy_checkpoint(inputs["expert"].policy, {}))
+        original = Path(vars(config.algo)["expert"], layout.CONFIG)
+        write_text(folder / EXPERT / layout.CONFIG, original.read_text("utf-8"))  # last, as it marks a run
 
 
-def _load_expert(name: str, folder: Path) -> Any:
-    if layout.is_run(folder / EXPERT):
-        return load_policy(folder / EXPERT)
-    functions = registered("expert")
+def check_inputs(configs: list[RunConfig]) -> None:
+    """Refuse before a sweep starts what its jobs would refuse one by one."""
+    keys = "name", "dataset", "expert"
+    for config in {repr([c.env, *map(vars(c.algo).get, keys)]): c for c in configs}.values():
+        load_inputs(config)
+
+
+def _load_dataset(name: str, spaces: Spaces, fields: tuple[str, ...]) -> Transitions:
+    path = Path(name)
+    try:
+        require(not layout.is_run(path), "It is a run. Give it as algo.expert, or record it with `drlrun collect`.")
+        if name.startswith(PREFIX) or path.is_dir():
+            return fit_dataset(read_minari(find_minari(name)), spaces, fields)
+        require(path.is_file(), f"There is no such file. For a local Minari dataset, write {PREFIX}ID.")
+        return fit_dataset(read_npz(path), spaces, fields)
+    except UsageError as error:
+        raise UsageError(f"Cannot use algo.dataset={name}\n{error}") from None
+
+
+def _load_expert(name: str, config: RunConfig) -> Expert:
+    spaces, functions = describe(config.env), registered("expert")
+    if name == "auto":
+        env_name = parse_env_id(config.env.id.rpartition(":")[2])[1].lower()
+        name = next((known for known in functions if known.replace("_", "").lower() == env_name), name)
+    if name in functions:
+        return FunctionExpert(functions[name], spaces)
+    problem = f"No expert is registered for {config.env.id}" if name == "auto" else f"There is no expert {name}"
+    other_way = " Or give algo.dataset=FILE." if hasattr(config.algo, "dataset") else ""
     require(
-        name in functions or layout.is_run(Path(name)),
-        f"algo.expert={name} is neither a run's folder nor a registered expert ({', '.join(functions) or 'none'}).",
+        layout.is_run(Path(name)),
+        f"{problem}. Set algo.expert to a run's folder or a registered expert ({', '.join(functions)}).{other_way}",
     )
-    return functions[name] if name in functions else load_policy(name)
+    theirs = load_config(name).env
+    require_same_spaces(describe(theirs), spaces, f"The expert in {name} was trained on {theirs.id}")
+    return PolicyExpert(load_policy(name), spaces)
+
+
+def require_same_spaces(theirs: Spaces, ours: Spaces, origin: str) -> None:
+    """Refuse an env whose observations or actions a trained policy would misread."""
+    facts = {
+        "observations": [spaces.observations.parts for spaces in (theirs, ours)],
+        "action masks": [spaces.observations.mask_size for spaces in (theirs, ours)],
+        "actions": [(s.actions.kind, s.actions.low.tolist(), s.actions.high.tolist()) for s in (theirs, ours)],
+    }
+    for what, (their, our) in facts.items():
+        require(their == our, f"{origin}, with other {what} than this env has. Both need the same spaces.")

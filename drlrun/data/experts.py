@@ -1,0 +1,78 @@
+"""Experts, which label observations with actions, and their demonstrations."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import drlrun.envs.controllers  # noqa: F401  (registers the built-in experts)
+from drlrun.core.errors import RunError, UsageError
+from drlrun.data.collector import Actor, Collector
+from drlrun.data.evaluation import MOST_ENVS
+from drlrun.data.fitting import fit_actions, require_allowed
+from drlrun.data.transitions import Transitions
+from drlrun.envs.batch import Envs
+from drlrun.envs.make import Spaces
+from drlrun.envs.raw import raw_observation, split_rows
+from drlrun.envs.settings import EnvConfig
+from drlrun.tape import tape
+
+
+class Expert:
+    """Maps rows of observations to actions in the agent's units. It may run any Python, so call it outside tapes."""
+
+    tape_opaque = True
+    policy: Any = None  # if the expert is a run: for its probabilities, or to sample
+
+    def numpy(self, observations: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def __call__(self, observations: Tensor) -> Tensor:
+        return torch.from_numpy(self.numpy(observations.numpy(force=True))).to(observations.device)
+
+
+class PolicyExpert(Expert):
+    """A run's greedy policy."""
+
+    def __init__(self, policy: Any, spaces: Spaces) -> None:
+        self.policy, self.actions = policy.requires_grad_(False), spaces.actions
+        self.greedy = tape(policy.greedy)
+
+    def numpy(self, observations: np.ndarray) -> np.ndarray:
+        """A Gaussian's mean may lie far outside the bounds, and the label is what the env would get."""
+        return self.actions.from_env(self.actions.to_env(self.greedy.numpy(observations)))
+
+
+class FunctionExpert(Expert):
+    """A function from one observation, as the env gives it, to the env's action."""
+
+    def __init__(self, function: Callable[[Any], Any], spaces: Spaces) -> None:
+        self.function, self.layout, self.actions = function, spaces.observations, spaces.actions
+
+    def numpy(self, observations: np.ndarray) -> np.ndarray:
+        leaves, _ = split_rows(self.layout, observations)
+        answers = [self.function(raw_observation(self.layout, leaves, row)) for row in range(len(observations))]
+        try:
+            actions = fit_actions("its answers", np.array(answers), self.actions)
+            if self.layout.mask_size:
+                require_allowed("its answers", actions, observations, self.actions)
+        except (UsageError, ValueError) as error:
+            raise RunError(f"algo.expert gave an action that the env does not take. {error}") from None
+        return actions
+
+
+@dataclass(frozen=True)
+class Untaped:
+    """Lets a collector act by a plain function of arrays, such as one that asks an expert."""
+
+    numpy: Callable[[np.ndarray], np.ndarray]
+
+
+def demonstrate(act: Actor, env: EnvConfig, episodes: int, seed: int) -> Transitions:
+    """Whole episodes, one after another, on envs of their own."""
+    with closing(Envs(replace(env, num_envs=min(episodes, MOST_ENVS)), seed)) as envs:
+        return Collector(envs, gamma=1).episodes(act, episodes)
