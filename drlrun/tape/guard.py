@@ -1,0 +1,106 @@
+"""Notice when the Python state that a recording froze has changed."""
+
+import collections
+import functools
+import gc
+import logging
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import torch
+
+PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic, torch.dtype, torch.device)
+SEQUENCES = (list, tuple, set, frozenset, collections.deque)
+NOT_WALKED = (*PLAIN, torch.Tensor, np.ndarray, type, types.ModuleType, logging.Logger, range)
+MODULE_TABLES = "_parameters", "_buffers", "_modules"
+# nn.Module's other attributes are bookkeeping that no forward pass reads.
+MODULE_IGNORED = set(vars(torch.nn.Module())) - {"training", "_forward_hooks", "_forward_pre_hooks"}
+
+
+class Snapshot:
+    """Every value reachable from a function's owner and closure, by path."""
+
+    def __init__(self, function: Callable[..., Any], used: Iterable[int] = ()) -> None:
+        self.values: dict[str, Any] = {}
+        self.containers: list[Any] = []  # the objects that hold the values
+        self.tensors: dict[str, torch.Tensor] = {}  # those on the storages in `used`
+        self._used, self._seen = set(used), set[int]()
+        self._walk("", function)
+        self.addresses = {path: tensor.data_ptr() for path, tensor in self.tensors.items()}
+
+    def _walk(self, path: str, x: Any) -> None:
+        if getattr(type(x), "tape_opaque", False):
+            return
+        self.values[path] = x
+        if isinstance(x, torch.Tensor) and x.layout == torch.strided and x.untyped_storage()._cdata in self._used:
+            self.tensors[path] = x
+        if isinstance(x, NOT_WALKED) or id(x) in self._seen:
+            return
+        self._seen.add(id(x))
+        containers, tensors = len(self.containers), len(self.tensors)
+        for child_path, child in self._children(path, x):
+            self._walk(child_path, child)
+        if type(x).__module__.startswith("torch.nn.") and len(self.tensors) == tensors and list(x.parameters()):
+            del self.containers[containers:]  # a stock layer that was not called: not worth checking on every call
+
+    def _children(self, path: str, x: Any) -> list[tuple[str, Any]]:
+        if isinstance(x, types.MethodType):
+            return [("self" if not path else f"{path}.__self__", x.__self__), (f"{path}.__func__", x.__func__)]
+        if isinstance(x, types.FunctionType):
+            cells = dict(zip(x.__code__.co_freevars, x.__closure__ or (), strict=True))
+            self.containers += cells.values()
+            return [(f"{path}.{name}".lstrip("."), v) for name, cell in cells.items() for v in gc.get_referents(cell)]
+        if isinstance(x, functools.partial):
+            return [(f"{path}.{name}", getattr(x, name)) for name in ("func", "args", "keywords")]
+        if isinstance(x, (dict, *SEQUENCES)):
+            self.containers.append(x)
+            return [(f"{path}[{key!r}]", item) for key, item in (x.items() if isinstance(x, dict) else enumerate(x))]
+        attributes = dict(getattr(x, "__dict__", {}))
+        self.containers += [x, getattr(x, "__dict__", None)]
+        attributes |= {name: getattr(x, name, None) for name in getattr(type(x), "__slots__", ())}
+        if isinstance(x, torch.nn.Module):
+            tables = [attributes[name] for name in MODULE_TABLES]
+            self.containers += filter(None, tables)
+            attributes = {name: item for name, item in attributes.items() if name not in MODULE_IGNORED}
+            attributes |= tables[0] | tables[1] | tables[2]
+        return [(f"{path}.{name}", item) for name, item in attributes.items()]
+
+    def changed_in(self, later: "Snapshot") -> str | None:
+        """The path of a value that has since been replaced, removed or moved."""
+        for path, old in self.values.items():
+            new = later.values.get(path, later)
+            if not (old is new or (isinstance(old, (*PLAIN, tuple)) and type(old) is type(new) and _equal(old, new))):
+                return path
+        return next((path for path, tensor in self.tensors.items() if tensor.data_ptr() != self.addresses[path]), None)
+
+    def added_in(self, later: "Snapshot") -> str | None:
+        return next((path for path in later.values if path not in self.values), None)
+
+
+def _equal(old: Any, new: Any) -> bool:
+    return isinstance(old, tuple) or old == new  # a tuple's items have paths of their own
+
+
+class Guard:
+    """A snapshot with a check that takes about a microsecond, as it stays inside the C of `gc` and `list`."""
+
+    def __init__(self, function: Callable[..., Any], state: dict[int, torch.Tensor]) -> None:
+        self.snapshot = Snapshot(function, state)
+        self.containers = tuple(self.snapshot.containers)
+        self.contents = gc.get_referents(*self.containers)
+        named = {tensor.untyped_storage()._cdata for tensor in self.snapshot.tensors.values()}
+        tensors = [*self.snapshot.tensors.values(), *(tensor for key, tensor in state.items() if key not in named)]
+        self.tensors = list({id(tensor): tensor for tensor in tensors}.values())
+        self.addresses = [tensor.data_ptr() for tensor in self.tensors]
+
+    def moved(self) -> bool:
+        return list(map(torch.Tensor.data_ptr, self.tensors)) != self.addresses
+
+    def holds(self) -> bool:
+        """False means only that a closer look is needed."""
+        try:
+            return gc.get_referents(*self.containers) == self.contents and not self.moved()
+        except (RuntimeError, ValueError):  # `==` met an array that was rebound
+            return False

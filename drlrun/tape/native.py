@@ -1,0 +1,108 @@
+"""The machine code behind a replay: the interpreter, compiled once per machine, and the libraries it calls.
+
+The interpreter is cached as an object file and loaded by llvmlite alone. Numba's own cache would cost every run
+half a second of imports, and would miss edits to any file but one.
+"""
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import threadpoolctl
+import torch
+
+SOURCES = "opcodes.py", "simd.py", "kernels.py", "native.py"
+SYMBOL = "drlrun_interpret"
+
+
+@functools.cache
+def interpreter() -> Any:
+    """`kernels.interpret` as a C function."""
+    from llvmlite import binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=3, jit=True)
+    sources = [Path(__file__).with_name(name).read_bytes() for name in SOURCES]
+    key = hashlib.sha256(repr((sources, machine.triple, cpu, features, llvm.llvm_version_info)).encode()).hexdigest()
+    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drlrun" / f"tape-{key[:16]}.bin"
+    code = _read(path)
+    if code is None:
+        logging.getLogger("drlrun").warning("Compiling the tape engine for this machine: a few seconds, only once.")
+        code = _compile(llvm, machine)
+        _write(path, code)
+    loader = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    loader.add_object_file(llvm.ObjectFileRef.from_data(code))
+    loader.finalize_object()
+    function: Any = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(loader.get_function_address(SYMBOL))
+    function.loader = loader  # it owns the code
+    return function
+
+
+def _compile(llvm: Any, machine: Any) -> bytes:
+    import numba
+
+    from drlrun.tape import kernels
+
+    compiled = numba.cfunc("int64(int64, int64, int64, int64)", **kernels.OPTIONS)(kernels.interpret)
+    module = llvm.parse_assembly(compiled.inspect_llvm())
+    module.get_function(compiled.native_name).name = SYMBOL
+    return machine.emit_object(module)
+
+
+def _read(path: Path) -> bytes | None:
+    """The cached code, unless it is missing or damaged: LLVM would crash on half a file."""
+    with contextlib.suppress(OSError):
+        content = path.read_bytes()
+        if hashlib.sha256(content[32:]).digest() == content[:32]:
+            return content[32:]
+    return None
+
+
+def _write(path: Path, code: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(hashlib.sha256(code).digest() + code)
+    except OSError as error:
+        logging.getLogger("drlrun").warning(f"Cannot keep it ({error}): set XDG_CACHE_HOME to a writable folder.")
+
+
+@functools.cache
+def libm_address(name: str) -> int:
+    function = getattr(ctypes.CDLL("ucrtbase" if os.name == "nt" else None), name)
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+@functools.cache
+def _openblas() -> Any:
+    """SciPy's BLAS, loaded only once a product is large enough to need it."""
+    from scipy.linalg import cython_blas
+
+    threadpoolctl.threadpool_limits(torch.get_num_threads(), "blas")
+    return cython_blas
+
+
+def blas_address(name: str) -> int:
+    capsule, api = _openblas().__pyx_capi__[name], ctypes.pythonapi
+    get_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_GetPointer", api))
+    return get_pointer(capsule, get_name(capsule))
+
+
+def use_threads(count: int) -> None:
+    """Set the threads of torch and of OpenBLAS, which torch's setting does not reach."""
+    torch.set_num_threads(count)
+    if _openblas.cache_info().currsize:
+        threadpoolctl.threadpool_limits(count, "blas")
+
+
+def blas_info() -> dict[str, Any]:
+    """What decides the bits of a large product. NumPy's OpenBLAS, always loaded, picks the same core as SciPy's."""
+    cores = (library.get("architecture") for library in threadpoolctl.threadpool_info())
+    return {"core": next(filter(None, cores), None), "threads": torch.get_num_threads()}

@@ -1,0 +1,110 @@
+"""Make a list of rows cheaper, and give its scratch buffers addresses."""
+
+import collections
+
+import torch
+
+from drlrun.tape import opcodes as o
+from drlrun.tape.primitives import Row
+from drlrun.tape.views import Buffer, View
+
+ALIGNMENT = 64
+
+
+def plan(rows: list[Row]) -> tuple[list[Row], torch.Tensor]:
+    """The rows worth running, and the scratch memory that they use."""
+    rows = _without_copies(_live(rows))
+    return rows, _allocate(rows)
+
+
+def _views(row: Row) -> list[View]:
+    return [*row.inputs, row.out] if row.out else [*row.inputs]
+
+
+def _root(view: View) -> Buffer:
+    buffer = view.buffer
+    while buffer.parent:
+        buffer = buffer.parent
+    return buffer
+
+
+def _live(rows: list[Row]) -> list[Row]:
+    """Drop the rows whose results nothing reads. Those that check something stay."""
+    needed: set[Buffer] = set()
+    live = []
+    for row in reversed(rows):
+        if row.out is None or row.kernel >= o.LOCATE or _root(row.out) in needed or _root(row.out).owner is not None:
+            live.append(row)
+            needed.update(map(_root, row.inputs))
+    return live[::-1]
+
+
+def _without_copies(rows: list[Row]) -> list[Row]:
+    """Where scratch is last used by a plain copy, compute it at the destination: in-place ops and `cat` become free."""
+    uses: dict[Buffer, list[tuple[int, View]]] = collections.defaultdict(list)
+    for index, row in enumerate(rows):
+        for view in _views(row):
+            uses[_root(view)].append((index, view))
+    kept = []
+    for index, row in enumerate(rows):
+        if row.kernel == o.COPY and row.out and _can_move(rows, index, row.inputs[0], row.out, uses):
+            scratch, (home, start, _) = _root(row.inputs[0]), row.out.span()
+            scratch.parent, scratch.address = home, start
+            uses[home] += uses.pop(scratch)
+        else:
+            kept.append(row)
+    return kept
+
+
+def _can_move(rows: list[Row], index: int, source: View, target: View, uses: dict[Buffer, list]) -> bool:
+    scratch, (home, start, end) = _root(source), target.span()
+    whole = end - start == scratch.size == source.size * source.dtype.itemsize
+    if scratch.owner is not None or scratch is home or not whole or source.strides != target.strides:
+        return False
+    first, last = min(at for at, _ in uses[scratch]), max(at for at, _ in uses[scratch])
+    for at, view in uses[home]:
+        if first <= at < index and (span := view.span())[1] < end and start < span[2]:
+            if not (at == first and span[1:] == (start, end) and _overwrites_safely(rows[at], view)):
+                return False
+    return last == index
+
+
+def _overwrites_safely(row: Row, view: View) -> bool:
+    """Whether the row's result may lie exactly over this operand."""
+    out = row.out
+    if row.kernel != o.MAP or out is None or (out.shape, out.strides) != (view.shape, view.strides):
+        return False
+    return out.dtype.itemsize == view.dtype.itemsize and out.size * out.dtype.itemsize == _root(out).size
+
+
+def _allocate(rows: list[Row]) -> torch.Tensor:
+    """Reuse the most recently freed buffer of the same size, which is likely still in cache."""
+    scratch = [[root for root in dict.fromkeys(map(_root, _views(row))) if root.owner is None] for row in rows]
+    last_use = {root: index for index, roots in enumerate(scratch) for root in roots}
+    free: dict[int, list[int]] = collections.defaultdict(list)
+    offsets: dict[Buffer, int] = {}
+    end = 0
+    for index, (row, roots) in enumerate(zip(rows, scratch, strict=True)):
+        dying = [root for root in roots if last_use[root] == index]
+        for root in roots:
+            if root in offsets:
+                continue
+            donors = [x for x in dying if x in offsets and x.size == root.size and _can_donate(row, x, root)]
+            if donors:
+                offsets[root] = offsets[donors[0]]
+                dying.remove(donors[0])
+            elif free[root.size]:
+                offsets[root] = free[root.size].pop()
+            else:
+                offsets[root], end = end, end + (root.size // ALIGNMENT + 1) * ALIGNMENT
+        for root in dying:
+            free[root.size].append(offsets[root])
+    memory = torch.zeros(end, dtype=torch.uint8)
+    for root, offset in offsets.items():
+        root.address = memory.data_ptr() + offset
+    return memory
+
+
+def _can_donate(row: Row, old: Buffer, new: Buffer) -> bool:
+    reads = [view for view in row.inputs if _root(view) is old]
+    return row.out is not None and _root(row.out) is new and all(_overwrites_safely(row, view) for view in reads)

@@ -1,0 +1,235 @@
+"""Run a function once, note every ATen op that it reaches, and undo what it did."""
+
+import dataclasses
+import functools
+import gc
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from drlrun.tape.primitives import Value
+from drlrun.tape.trees import flatten
+from drlrun.tape.views import Buffer
+
+aten = torch.ops.aten
+
+# Ways into Python that never reach the dispatcher.
+READERS = {"tolist", "numpy", "__array__", "__dlpack__", "data_ptr", "apply_", "map_"}
+BUILDERS = {"tensor", "as_tensor", "asarray", "new_tensor"}
+
+# For an op that writes a few places of what may be a huge buffer: how to read those places, and how to put them back.
+_SLICES, _ELEMENTS = (2, aten.index_select, aten.index_copy_), (2, aten.gather, aten.scatter_)
+PARTIAL_WRITES = {
+    "index_copy_": _SLICES,
+    "index_add_": _SLICES,
+    "scatter_": _ELEMENTS,
+    "scatter_add_": _ELEMENTS,
+    "index_put_": (1, aten.index, aten.index_put_),
+}
+
+
+class Call(NamedTuple):
+    op: Any
+    args: list[Any]
+    kwargs: dict[str, Any]
+    outputs: list[Value]  # the new tensors among its results
+    written: list[Value]
+
+
+@dataclasses.dataclass
+class Recording:
+    calls: list[Call] = dataclasses.field(default_factory=list)
+    inputs: list[Value] = dataclasses.field(default_factory=list)
+    outputs: list[Value] = dataclasses.field(default_factory=list)
+    structure: Any = None  # of the result
+    state: dict[int, torch.Tensor] = dataclasses.field(default_factory=dict)  # a tensor of each outside storage used
+    constants: dict[Buffer, torch.Tensor] = dataclasses.field(default_factory=dict)  # from `torch.tensor(...)`
+    gradients: list[tuple[torch.Tensor, torch.Tensor]] = dataclasses.field(default_factory=list)  # left in `.grad`
+    obstacle: str | None = None  # why it cannot be replayed
+    leaks: bool = False  # whether a tensor that it made outlives it
+
+    def fingerprint(self) -> list[Any]:
+        """Equal for two recordings that replay alike."""
+        names: dict[Buffer, Any] = {buffer: tensor.tolist() for buffer, tensor in self.constants.items()}
+
+        def describe(x: Any) -> Any:
+            if isinstance(x, list):
+                return [describe(item) for item in x]
+            if not isinstance(x, Value):
+                return x._cdata if isinstance(x, torch.Generator) else repr(x)
+            name = x.buffer.address or repr(names.setdefault(x.buffer, len(names)))
+            return name, x.dtype, x.shape, x.strides, x.offset
+
+        calls = [(call.op, describe([call.args, [*call.kwargs.values()], call.outputs])) for call in self.calls]
+        return [self.obstacle, self.structure, describe(self.inputs), calls, describe(self.outputs)]
+
+
+def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
+    """`args` must be private, contiguous copies."""
+    recorder = _Recorder()
+    recording = recorder.recording
+    recording.inputs = [recorder.adopt(tensor) for tensor in flatten(args)[0]]
+    given = set(recorder.buffers)
+    try:
+        with _Reads(recording), recorder:
+            results, recording.structure = flatten(function(*args))
+        recording.outputs = [recorder.value(tensor) for tensor in results]
+        del results
+    finally:
+        with torch.no_grad():
+            for undo in reversed(recorder.undo):
+                undo()
+        recorder.undo.clear()
+    arguments = {value.buffer for value in recording.inputs}
+    if any(value.buffer in arguments for call in recording.calls for value in call.written):
+        recording.obstacle = "writes to an argument"
+    if not recording.obstacle:
+        recorder.keep_gradients()
+        made = [key for key, buffer in recorder.buffers.items() if buffer.owner is None and key not in given]
+        recording.leaks = recorder.any_alive(made) and (gc.collect(), recorder.any_alive(made))[1]
+    return recording
+
+
+class _Reads(TorchFunctionMode):
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(func, "__name__", "")
+        if name in READERS or (name in BUILDERS and any(map(_lists_tensors, [*args, *(kwargs or {}).values()]))):
+            self.recording.obstacle = f"reads a tensor into Python ({name})"
+        elif name == "__set__" and getattr(func.__self__, "__name__", "") == "data":
+            self.recording.obstacle = "assigns to a tensor's .data"
+        return func(*args, **(kwargs or {}))
+
+
+def _lists_tensors(data: Any) -> bool:
+    return isinstance(data, list | tuple) and any(isinstance(x, torch.Tensor) or _lists_tensors(x) for x in data)
+
+
+@functools.cache
+def _written_arguments(op: Any) -> list[tuple[int, str]]:
+    hidden = ("running_mean", "running_var") if op is aten.native_batch_norm.default else ()
+    arguments = enumerate(op._schema.arguments)
+    return [(i, arg.name) for i, arg in arguments if arg.name in hidden or (arg.alias_info and arg.alias_info.is_write)]
+
+
+def _frozen(x: Any) -> Any:
+    if isinstance(x, list):
+        return [_frozen(item) for item in x]
+    return x.clone() if isinstance(x, torch.Tensor) else x
+
+
+def _key(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage()._cdata
+
+
+class _Recorder(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.recording = Recording()
+        self.buffers: dict[int, Buffer] = {}
+        self.made: dict[int, StorageWeakRef] = {}  # a weak reference also keeps its key from being reused
+        self.leaves: dict[int, torch.Tensor] = {}
+        self.undo: list[Callable[[], Any]] = []
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or the mode would import dynamo, which takes a second
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, recording = kwargs or {}, self.recording
+        if op is aten.lift_fresh.default:
+            return self.lift(args[0])
+        if op.is_view or torch.Tag.inplace_view in op.tags:
+            if op.overloadpacket in (aten.resize_, aten.resize_as_, aten.set_):
+                recording.obstacle = f"changes a tensor's storage ({op})"
+            elif op.is_view and args[0].is_leaf and args[0].requires_grad:
+                self.value(args[0])
+            return op(*args, **kwargs)
+        targets = [args[i] if i < len(args) else kwargs.get(name) for i, name in _written_arguments(op)]
+        targets = [t for target in targets for t in (target if isinstance(target, list) else [target]) if t is not None]
+        keywords = {name: self.value(x) for name, x in kwargs.items()}
+        call = Call(op, self.value(args), keywords, [], self.value(targets))
+        self.prepare_undo(op, args, kwargs, targets)
+        result = op(*args, **kwargs)
+        for x in result if isinstance(result, tuple | list) else [result]:
+            if not isinstance(x, torch.Tensor | None):
+                recording.obstacle = f"reads a tensor into Python ({op})"
+            elif x is not None and self.is_plain(x) and _key(x) not in self.buffers:
+                call.outputs.append(self.adopt(x))
+        if _has_dynamic_shape(op, args) or any(t.shape != v.shape for t, v in zip(targets, call.written, strict=True)):
+            recording.obstacle = f"makes a tensor whose shape depends on values ({op})"
+        if call.outputs or call.written or result is None:
+            recording.calls.append(call)
+        return result
+
+    def is_plain(self, tensor: torch.Tensor) -> bool:
+        if tensor.is_cpu and tensor.layout == torch.strided and not (tensor.is_complex() or tensor.is_quantized):
+            return True
+        self.recording.obstacle = "uses a tensor that is not a plain one on the CPU"
+        return False
+
+    def adopt(self, tensor: torch.Tensor) -> Value:
+        """Take note of a tensor that lives only as long as the call."""
+        storage = tensor.untyped_storage()
+        self.made[storage._cdata] = StorageWeakRef(storage)
+        buffer = self.buffers[storage._cdata] = Buffer(storage.nbytes())
+        return Value.of(tensor, buffer)
+
+    def lift(self, tensor: torch.Tensor) -> torch.Tensor:
+        """`torch.tensor(...)` fills its result unseen. Each replay starts from a copy, in case it is written to."""
+        if not tensor.untyped_storage().resizable():
+            self.recording.obstacle = "reads a NumPy array"
+        elif self.is_plain(tensor) and _key(tensor) not in self.buffers:
+            out = self.adopt(tensor)
+            self.recording.constants[out.buffer] = tensor.clone()
+            self.recording.calls.append(Call(aten.lift_fresh.default, [], {}, [out], []))
+        return tensor
+
+    def value(self, x: Any) -> Any:
+        if isinstance(x, list | tuple):
+            return [self.value(item) for item in x]
+        if not isinstance(x, torch.Tensor):
+            return x
+        if not self.is_plain(x):
+            return Value.empty(tuple(x.shape), x.dtype)
+        key = _key(x)
+        if key not in self.buffers:
+            self.buffers[key], self.recording.state[key] = Value.of(x).buffer, x
+        if x.requires_grad and x.is_leaf and key not in self.made:
+            self.leaves[id(x)] = x
+        return Value.of(x, self.buffers[key])
+
+    def prepare_undo(self, op: Any, args: Any, kwargs: Any, targets: list[torch.Tensor]) -> None:
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            given = (x for x in (*args, *kwargs.values()) if isinstance(x, torch.Generator))
+            generator = next(given, torch.default_generator)
+            self.undo.append(functools.partial(generator.set_state, generator.get_state()))
+        for target in targets:
+            if target.layout == torch.strided and _key(target) in self.made:
+                continue
+            count, read, write = PARTIAL_WRITES.get(op.overloadpacket.__name__, (0, aten.clone, aten.copy_))
+            place = [_frozen(x) for x in args[1 : 1 + count]]
+            self.undo.append(functools.partial(write, target.detach(), *place, read(target, *place)))
+
+    def keep_gradients(self) -> None:
+        """What `backward` left in `.grad` becomes lasting memory, which replays fill."""
+        for leaf in self.leaves.values():
+            if leaf.grad is not None and _key(leaf.grad) in self.made:
+                buffer, storage = self.buffers[_key(leaf.grad)], leaf.grad.untyped_storage()
+                buffer.owner, buffer.address = storage, storage.data_ptr()
+                self.recording.gradients.append((leaf, leaf.grad))
+
+    def any_alive(self, keys: list[int]) -> bool:
+        return not all(self.made[key].expired() for key in keys)
+
+
+def _has_dynamic_shape(op: Any, args: Any) -> bool:
+    if op is aten.index.Tensor:
+        return any(index is not None and index.dtype in (torch.bool, torch.uint8) for index in args[1])
+    return torch.Tag.dynamic_output_shape in op.tags

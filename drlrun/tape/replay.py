@@ -1,0 +1,86 @@
+"""A recording in its final form: a table for the interpreter, with pauses for the ops that torch runs."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from drlrun.tape import native
+from drlrun.tape import opcodes as o
+from drlrun.tape.lower import lower
+from drlrun.tape.plan import plan
+from drlrun.tape.primitives import Row
+from drlrun.tape.record import Call, Recording
+from drlrun.tape.views import View
+
+
+class Replay:
+    def __init__(self, recording: Recording) -> None:
+        self.rows, self.memory = plan(lower(recording))
+        self.table = np.array([_encode(row) for row in self.rows], np.int64).reshape(-1)
+        self.cells = memoryview(self.table.data)
+        self.address, self.length, self.interpret = self.table.ctypes.data, len(self.rows), native.interpreter()
+        self.gradients = recording.gradients
+        numbered = list(enumerate(self.rows))
+        self.pauses = {index: _TorchCall(row.note) for index, row in numbered if row.kernel == o.TORCH}
+        self.streams = [
+            (row.note, index * o.WIDTH + (o.A if row.out else o.OUT))
+            for index, row in numbered
+            if row.kernel == o.STREAM
+        ]
+
+    def connect(self, addresses: Sequence[int]) -> None:
+        """Say where the arguments, then the results, lie. Each is contiguous, with one slice per turn."""
+        for index, cell in self.streams:
+            self.cells[cell] = addresses[index]
+
+    def run(self, turns: int) -> None:
+        end = turns * self.length
+        position = end and self.interpret(self.address, self.length, 0, end)
+        while position < end:
+            index = position % self.length
+            if self.rows[index].kernel == o.LOCATE:
+                raise IndexError(f"An index is out of range for a dimension of size {self.rows[index].numbers[2]}.")
+            if self.rows[index].kernel == o.DIVIDE:
+                raise ZeroDivisionError("An integer tensor was divided by zero.")
+            self.pauses[index]()
+            position = self.interpret(self.address, self.length, position + 1, end)
+        for leaf, gradient in self.gradients:
+            leaf.grad = gradient
+
+
+def _encode(row: Row) -> list[int]:
+    inputs = [view.address for view in row.inputs[:3]]
+    cells = [row.kernel, row.kind, row.out.address if row.out else 0, *inputs, *[0] * (3 - len(inputs)), *row.numbers]
+    return cells + [0] * (o.WIDTH - len(cells))
+
+
+class _TorchCall:
+    """An op with its arguments bound to the tape's memory."""
+
+    def __init__(self, call: Call) -> None:
+        self.op, self.args, self.outputs = call.op, _tensors(call.args), _tensors(call.outputs)
+        self.kwargs = {name: _tensors(x) for name, x in call.kwargs.items()}
+        self.given = {id(x) for x in (*self.args, *self.kwargs.values())}
+
+    def __call__(self) -> None:
+        result = self.op(*self.args, **self.kwargs)
+        results = result if isinstance(result, tuple | list) else [result]
+        new = (x for x in results if x is not None and id(x) not in self.given)
+        for output, x in zip(self.outputs, new, strict=False):
+            output.copy_(x)
+
+
+def _tensors(x: Any) -> Any:
+    if isinstance(x, list):
+        return [_tensors(item) for item in x]
+    if not isinstance(x, View):
+        return x
+    if x.size == 0:
+        return torch.empty(x.shape, dtype=x.dtype)
+    _, start, end = x.span()
+    memory = (ctypes.c_byte * (end - start)).from_address(x.address)
+    strides = [stride or int(size == 1) for size, stride in zip(x.shape, x.strides, strict=True)]
+    return torch.frombuffer(memory, dtype=x.dtype).as_strided(x.shape, strides)
