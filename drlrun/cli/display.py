@@ -1,7 +1,6 @@
 """One run in the terminal: what starts, a live bar (plain lines in a log), and a closing summary."""
 
 import contextlib
-import shlex
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from drlrun.cli.terminal import make_console, number, shell_path
 from drlrun.config.schema import RunConfig
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result
@@ -30,7 +30,8 @@ SPEED_SECONDS = 5  # the speed shown is that of the latest few seconds
 @contextlib.contextmanager
 def watch(config: RunConfig, folder: Path, verb: str = "Training") -> Iterator["Display"]:
     """Show the run that the block trains. Pass what this yields to `train` or `resume` as `progress`."""
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = make_console()
+    console.soft_wrap = True  # a command that is wrapped cannot be pasted
     console.print(_start_line(config, verb))
     try:
         with contextlib.closing(Display(console)) as display:
@@ -96,7 +97,7 @@ def _figures(progress: Progress, speed: float) -> Text:
     parts = [
         Text(f"{progress.steps:,}/{progress.total_steps:,}"),
         Text(f"{speed:,.0f}/s", "dim"),
-        *(Text.assemble(f"{name} ", (_score(value), "bold")) for name, value in returns.items() if value is not None),
+        *(Text.assemble(f"{name} ", (number(value), "bold")) for name, value in returns.items() if value is not None),
         Text(f"{left} left", "dim"),
     ]
     return Text("  ").join(parts)
@@ -110,22 +111,17 @@ def _bar(progress: Progress, figures: Text) -> RenderableType:
     return row
 
 
-def _score(value: float) -> str:
-    return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
-
-
 def _summarise(console: Console, folder: Path) -> None:
     result = read_result(folder)
     if not result:
         return
     console.print(_verdict(result))
-    nearby = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-    path = printable(shlex.quote(str(nearby)), limit=4096)
+    path = shell_path(folder)
     console.print(Text.assemble(("Folder ", "dim"), path))
     finished = result["status"] == "finished"
     commands = {
         "Curves": f"drlrun board {path}",
-        "Replay": f"drlrun eval {path} --episodes 100" if finished else None,
+        "Assess": f"drlrun eval {path} --episodes 100" if finished else None,
         "Extend": f"drlrun resume {path} total_steps={2 * result['steps']}" if finished else None,
         "Resume": None if finished else f"drlrun resume {path}",
     }
@@ -142,4 +138,4 @@ def _verdict(result: dict[str, Any]) -> Text:
         return Text.assemble(("Failed", "bold red"), f" after {work}")
     score, solved = result["eval_return"], result["solved_return"]
     against = "" if solved is None else f" ({'solved' if score >= solved else 'not solved'}: the mark is {solved:g})"
-    return Text.assemble(("Finished", "bold green"), f" {work}. Final return ", (_score(score), "bold"), against)
+    return Text.assemble(("Finished", "bold green"), f" {work}\n", ("Return ", "dim"), (number(score), "bold"), against)

@@ -2,8 +2,10 @@
 
 examples:
   drlrun resume RUN                    after Ctrl-C, a kill or a full disk
-  drlrun resume RUN total_steps=2e5    train for longer; schedules are stretched to the new length
+  drlrun resume RUN total_steps=2e5    train for longer, counted from step 0; schedules stretch to the new length
   drlrun resume SWEEP                  its interrupted, failed and never started runs, on all cores
+  drlrun resume SWEEP hydra.launcher.jobs=2
+  drlrun resume SEARCH tune.trials=80  go on with `drlrun tune`
 """
 
 from pathlib import Path
@@ -14,45 +16,57 @@ from drlrun.core import layout
 from drlrun.core.errors import require
 from drlrun.core.records import read_result
 
+LENGTH, JOBS = "total_steps", "hydra.launcher.jobs"
+
 
 def main(argv: list[str]) -> int:
     parser = make_parser("resume", __doc__)
-    parser.add_argument("path", type=Path, metavar="PATH", help="a run's folder, or a folder of runs")
-    parser.add_argument("overrides", nargs="*", metavar="total_steps=N", help="a new length, counted from step 0")
+    parser.add_argument("path", type=Path, metavar="PATH", help="the folder of a run, a sweep or a search")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="one of the keys in the examples")
     arguments = parser.parse_args(argv)
-    path, lengths = arguments.path, [_total_steps(override) for override in arguments.overrides]
-    folders = layout.find_runs(path)
-    require(folders, f"There is no run in {path}. Give the folder that `drlrun train` printed, or a sweep's folder.")
-
+    path: Path = arguments.path
+    folders, is_search = layout.find_runs(path), (path / layout.STUDY).is_file()
+    require(folders or is_search, f"There is no run in {path}. Give the folder that `drlrun train` printed.")
     with importing():
         from drlrun import run
-        from drlrun.cli.display import watch
+        from drlrun.cli import display, tune
+        from drlrun.run.fence import fence_off
 
-    if lengths:
-        run.extend(folders, lengths[-1])
+    for folder in [path] if is_search else folders:  # all of them first: one's config could name another's files
+        fence_off(folder)
+    if is_search:
+        return tune.resume(path, arguments.overrides)
+
+    changes = _changes(arguments.overrides, [LENGTH] if layout.is_run(path) else [LENGTH, JOBS])
+    if LENGTH in changes:
+        run.extend(folders, changes[LENGTH])
     unfinished = [folder for folder in folders if read_result(folder).get("status") != "finished"]
-    if not unfinished:
-        print(f"Nothing to resume: {path} has finished. Add total_steps=N to train for longer.")
-        return 0
     for folder in unfinished:
         run.require_idle(folder)
-    if layout.is_run(path):
-        with watch(run.load_config(path), path, "Resuming") as progress:
+    if not unfinished:
+        print(f"Nothing to resume: it has finished. Add {LENGTH}=N to train for longer.")
+    elif layout.is_run(path):
+        with display.watch(run.load_config(path), path, "Resuming") as progress:
             run.resume(path, progress)
-        return 0
+    else:
+        from drlrun.cli.sweep_display import run_sweep
 
-    from drlrun.cli.sweep_display import run_sweep
+        return run_sweep(path, unfinished, changes.get(JOBS))
+    return 0
 
-    return run_sweep(path, unfinished)
 
-
-def _total_steps(text: str) -> Any:
+def _changes(overrides: list[str], keys: list[str]) -> dict[str, Any]:
     from drlrun.config.overrides import parse_override
+    from drlrun.config.typed import convert
+    from drlrun.core.settings import Count
 
-    override = parse_override(text)
-    require(
-        override.key == "total_steps" and not override.sweep,
-        f"Cannot resume with {text}: a run keeps its config, apart from one total_steps=N. "
-        "To go on from its policy with other settings, use `drlrun train init_from=RUN ...`.",
-    )
-    return override.values[0]
+    changes = {}
+    for text in overrides:
+        override = parse_override(text)
+        require(
+            override.key in keys and not override.sweep,
+            f"Cannot resume with {text}: a run keeps its config, apart from one {LENGTH}=N. "
+            "To go on from its policy with other settings, use `drlrun train init_from=RUN ...`.",
+        )
+        changes[override.key] = convert(Count, override.values[0], override.key)
+    return changes

@@ -36,13 +36,16 @@ class Evaluations:
         with globals_aside(self.seed), _in_eval_mode(self.agent), torch.no_grad():
             evaluation = self.evaluator.run(self.seed)
             start_values = self.agent.value(evaluation.first_observations)
+            tags = self.agent.diagnostics()
         score = float(np.mean(evaluation.returns))
         self._keep(score)
-        return {
+        if start_values is not None:
+            tags["eval/start_value"] = start_values.mean().item()
+        return tags | {
             "eval/return": score,
             "eval/discounted_return": float(np.mean(evaluation.discounted)),
             "eval/episode_length": float(np.mean(evaluation.lengths)),
-        } | ({} if start_values is None else {"eval/start_value": start_values.mean().item()})
+        }
 
     def close(self) -> None:
         self.evaluator.close()

@@ -16,6 +16,7 @@ from drlrun.core.errors import RunError, UsageError, require
 from drlrun.core.files import write_text
 from drlrun.core.records import config_text, flatten, read_result
 from drlrun.core.registry import lookup
+from drlrun.core.text import printable
 from drlrun.envs.make import describe
 from drlrun.run import checkpoints
 from drlrun.run.checkpoints import Checkpoint
@@ -52,8 +53,6 @@ def resume(folder: Path, progress: Reporter | None = None) -> dict[str, Any]:
         if result.get("status") == "finished":
             return result
         start = checkpoints.latest(folder)
-        if start:
-            _note_changes(result)
         return _run(config, folder, load_inputs(config, folder), start, progress)
 
 
@@ -118,6 +117,8 @@ def _run(
 ) -> dict[str, Any]:
     with HeldSignals() as signals, engine(config.engine):
         use_threads(config.threads)
+        if start:
+            _note_changes(read_result(folder) | start.header["config"], _platform() | to_plain(config))
         with _recording(folder, signals) as outcome, contextlib.ExitStack() as stack:
             keep_inputs(config, folder, inputs)
             agent = stack.enter_context(contextlib.closing(_build(config, inputs, outcome)))
@@ -177,10 +178,13 @@ def _platform() -> dict[str, Any]:
     return provenance() | {"blas": blas_info()}
 
 
-def _note_changes(result: dict[str, Any]) -> None:
-    before, now = flatten(result), flatten(_platform())
+def _note_changes(before: dict[str, Any], now: dict[str, Any]) -> None:
+    """Name other libraries, another CPU, or edits to config.yaml."""
+    before, now = flatten(before), flatten(now)
+    del now["total_steps"], now["git_commit"]
     changes = [f"{key} {before[key]} → {now[key]}" for key in now if before.get(key, now[key]) != now[key]]
     if changes:
         logging.getLogger("drlrun").warning(
-            "Changed since the run began: %s. The result may differ from an uninterrupted run's.", ", ".join(changes)
+            "Changed since the checkpoint: %s. The result may differ from an uninterrupted run's.",
+            printable(", ".join(changes), 1000),
         )

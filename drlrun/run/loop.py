@@ -70,7 +70,7 @@ class Loop:
         self.averages = Averages(saved.get("sums", {}), saved.get("recent_returns", []))
         self.evaluations = Evaluations(config, folder, agent, saved.get("scores", {}))
         self.log = MetricsLog(folder, to_plain(config), saved.get("rows", []))
-        self.diagnostics: dict[str, torch.Tensor] = {}
+        self.last_metrics: dict[str, torch.Tensor] = {}
         self.last_row = (agent.steps, self.seconds)
         self.save_at = time.perf_counter() + SAVE_SECONDS
 
@@ -101,6 +101,7 @@ class Loop:
         self._check_weights()
         header = self.averages.state() | {
             "step": self.agent.steps,
+            "config": to_plain(self.config),
             "seconds": self.seconds,
             "scores": self.evaluations.scores,
             "rows": self.log.rows,
@@ -126,12 +127,12 @@ class Loop:
         report_at = clock() + REPORT_SECONDS
         while True:
             try:
-                diagnostics = agent.iterate()
+                metrics = agent.iterate()
             except Exception:
                 self._check_weights()  # diverged weights break envs and distributions, and are the real cause
                 raise
-            self.diagnostics = diagnostics or self.diagnostics
-            for tag, tensor in diagnostics.items():
+            self.last_metrics = metrics or self.last_metrics
+            for tag, tensor in metrics.items():
                 value = tensor.item() if tensor.numel() == 1 else tensor.float().mean().item()
                 if math.isfinite(value):
                     add(tag, value)
@@ -141,7 +142,8 @@ class Loop:
                 return
 
     def _record(self) -> None:
-        steps, row = self.agent.steps, {}
+        steps = self.agent.steps
+        row: dict[str, float] = {}
         for episode in self.agent.collector.take_episodes() if self.agent.collector else ():
             self.averages.add_episode(episode)
         if self.log_period.due(steps) or self.finished:
@@ -172,7 +174,7 @@ class Loop:
     def _check_weights(self) -> None:
         for name, weights in self.agent.named_parameters():
             if not weights.isfinite().all():
-                losses = [f"{tag} {x.mean():.3g}" for tag, x in self.diagnostics.items() if tag.startswith("loss/")]
+                losses = [f"{tag} {x.mean():.3g}" for tag, x in self.last_metrics.items() if tag.startswith("loss/")]
                 raise self._divergence(f"{name} is not finite (last losses: {', '.join(losses) or 'none yet'})")
 
     def _divergence(self, symptom: str) -> RunError:

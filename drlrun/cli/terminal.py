@@ -1,0 +1,27 @@
+"""How every command shows text, paths and scores."""
+
+import math
+import shlex
+from pathlib import Path
+
+from rich.console import Console
+
+from drlrun.core.text import printable
+
+
+def make_console() -> Console:
+    """Prints text as it is. A log or a pipe has no width to keep to, so paths and rows stay whole there."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    return console
+
+
+def shell_path(path: Path) -> str:
+    return printable(shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)), 4096)
+
+
+def number(value: float) -> str:
+    if not math.isfinite(value):
+        return "–"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"
