@@ -1,6 +1,7 @@
 """What every algorithm builds on. An agent acts and learns; it never touches files, logs or the terminal."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from drlrun.algos.ground_truth import exact_metrics
+from drlrun.algos.ground_truth import always, probabilities, start_value, value_error
 from drlrun.core.errors import require
 from drlrun.core.registry import lookup
 from drlrun.core.seeds import child_seed
@@ -83,6 +84,7 @@ class Agent(nn.Module, Configurable):
     action_kinds: ClassVar[tuple[str, ...]] = ALL_KINDS
     uses_estimator: ClassVar[bool] = False
     unit: ClassVar[str] = "env steps"
+    judged_greedily: ClassVar[bool] = True  # or exact/policy_value is that of the policy as it samples
     # What it reads of `algo.dataset`, beside observations and actions.
     dataset_fields: ClassVar[tuple[str, ...]] = ("rewards", "next_observations", "terminated")
 
@@ -144,13 +146,18 @@ class Agent(nn.Module, Configurable):
 
     def diagnostics(self) -> dict[str, float]:
         """Figures that are too costly for every iteration, and are logged with each evaluation."""
-        blueprint, table = self.blueprint, self.blueprint.table
+        table, estimator, gamma = self.blueprint.table, self.blueprint.estimator, self.config.gamma
         if table is None:
             return {}
         with torch.no_grad():
             distribution, values = self.policy(table.observations), self.value(table.observations)
-        monte_carlo = blueprint.estimator is not None and blueprint.estimator.value_target == "monte_carlo"
-        return exact_metrics(table, distribution, values, self.config.gamma, blueprint.spaces.time_limit, monte_carlo)
+        policy, greedy = probabilities(distribution, table), always(distribution.mode(), table)
+        exact = {"exact/policy_value": start_value(table, greedy if self.judged_greedily else policy, gamma)}
+        if values is not None:
+            monte_carlo = estimator is not None and estimator.value_target == "monte_carlo"
+            limit = self.blueprint.spaces.time_limit
+            exact["exact/value_error"] = value_error(table, policy, values, gamma, limit, monte_carlo)
+        return {tag: value for tag, value in exact.items() if math.isfinite(value)}  # at γ = 1, a loop has no value
 
     def iterate(self) -> Metrics:
         self.progress.fill_(self.steps / self.blueprint.total_steps)

@@ -1,76 +1,89 @@
 """Deep Q-learning (Mnih et al., 2015)."""
 
 from dataclasses import dataclass
-
-import torch
-from torch import Tensor
+from typing import Annotated
 
 from drlrun.algos.agent import Blueprint, Metrics
 from drlrun.algos.off_policy import OffPolicy, OffPolicyConfig
+from drlrun.algos.q_learning import EpsilonGreedy, EpsilonGreedyConfig
+from drlrun.core.errors import require
 from drlrun.core.registry import register
-from drlrun.core.settings import Count, Fraction
-from drlrun.maths.distributions import pick
+from drlrun.core.settings import Count, Fraction, PositiveFraction, Range
+from drlrun.data.priorities import Priorities
 from drlrun.maths.losses import huber_error
-from drlrun.maths.returns import td_target
 from drlrun.maths.schedules import multiples_passed, ramp
 from drlrun.nets.network import Target
-from drlrun.nets.policies import QPolicy, random_actions
+from drlrun.nets.policies import QPolicy
+from drlrun.nets.value_policies import DuelingQPolicy
 from drlrun.tape import tape
 
 
 @dataclass(frozen=True, kw_only=True)
-class DQNConfig(OffPolicyConfig):
+class DQNConfig(OffPolicyConfig, EpsilonGreedyConfig):
+    replay: bool
+    target_network: bool
     target_every: Count
+    tau: PositiveFraction
     double: bool
-    epsilon_start: Fraction
-    epsilon_end: Fraction
-    epsilon_fraction: Fraction
+    dueling: bool
+    n_step: Annotated[int, Range(1, 100, "a whole number from 1 to 100")]
+    prioritized: bool
+    priority_exponent: Fraction
+    priority_correction: Fraction
+
+    def __post_init__(self) -> None:
+        require(self.replay or not self.prioritized, "algo.prioritized=true needs algo.replay=true.")
+
+    def unused(self) -> dict[str, str]:
+        switches = {
+            "replay": ["buffer_size"],
+            "target_network": ["target_every", "tau", "double"],
+            "prioritized": ["priority_exponent", "priority_correction"],
+        }
+        off = [switch for switch in switches if not getattr(self, switch)]
+        return {f"algo.{key}": f"algo.{switch} is false" for switch in off for key in switches[switch]}
+
+    def capacity(self, num_envs: int) -> int:
+        """Without replay, a round of updates sees only the steps since the last one."""
+        return self.buffer_size if self.replay else self.train_every + -self.train_every % num_envs
 
 
 @register("algo", "dqn")
-class DQN(OffPolicy):
+class DQN(OffPolicy, EpsilonGreedy):
     """Q-learning from a replay buffer, toward a target network."""
 
     config: DQNConfig
-    action_kinds = ("Discrete",)
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
-        self.optimizer = self.make_optimizer(self.policy)
-        self.target = Target(self.policy)
+        self.target = Target(self.policy) if self.config.target_network else None
+        if self.config.prioritized:
+            self.replay.priorities = Priorities(self.replay.capacity, self.config.priority_exponent)
 
     @classmethod
     def make_policy(cls, blueprint: Blueprint) -> QPolicy:
-        return QPolicy(blueprint.architecture())
-
-    def epsilon(self) -> Tensor:
-        return ramp(self.config.epsilon_start, self.config.epsilon_end, self.config.epsilon_fraction, self.progress)
-
-    @tape
-    def act(self, observations: Tensor) -> Tensor:
-        explore = self.acting_noise.uniform(len(observations)) < self.epsilon()
-        random = random_actions(self.architecture, observations, self.acting_noise)
-        return torch.where(explore, random, self.policy.greedy(observations))
+        return (DuelingQPolicy if blueprint.algo.dueling else QPolicy)(blueprint.architecture())
 
     @tape
     def update(self) -> Metrics:
-        batch = self.sample()
-        with torch.no_grad():
-            next_q = self.target.network.q(batch.next_observations)
-            next_actions = self.policy.greedy(batch.next_observations) if self.config.double else next_q.argmax(1)
-            targets = td_target(batch.rewards, pick(next_q, next_actions), batch.terminated, self.config.gamma)
-        q = pick(self.policy.q(batch.observations), batch.actions)
-        loss = huber_error(q, targets)
-        norm = self.optimizer.minimize(loss)
-        return {"loss/q": loss, "value/q": q.mean(), "policy/epsilon": self.epsilon(), "gradient/norm": norm}
+        config, priorities = self.config, self.replay.priorities
+        rows = self.replay.draw(config.batch_size, self.learning_noise)
+        batch, discounts = self.replay.take_stretches(rows, config.n_step, config.gamma)
+        valuer = self.target.network if self.target else self.policy
+        chooser = self.policy if self.target and config.double else None
+        q, targets = self.taken_q(batch), self.targets(self.scaled(batch), discounts, valuer, chooser)
+        weights = None
+        if priorities:
+            weights = priorities.weights(rows, ramp(config.priority_correction, 1, 1, self.progress))
+            priorities.revise(rows, q - targets)
+        return self.minimize(huber_error(q, targets, weights), q)
 
     def after_collecting(self, steps_before: int) -> None:
-        if multiples_passed(self.config.target_every, steps_before, self.steps):
-            self.copy_to_target()
+        due = multiples_passed(self.config.target_every, steps_before, self.steps)
+        if due and self.target:
+            self.move_target.repeat(due)
 
     @tape
-    def copy_to_target(self) -> None:
-        self.target.follow(self.policy)
-
-    def value(self, observations: Tensor) -> Tensor:
-        return self.policy.q(observations).detach().amax(1) * self.reward_scale
+    def move_target(self) -> None:
+        assert self.target
+        self.target.follow(self.policy, self.config.tau)

@@ -1,6 +1,5 @@
 """How good an agent really is, on an env with a transition table."""
 
-import math
 from typing import Any
 
 import torch
@@ -25,25 +24,21 @@ def always(actions: Tensor, table: Table) -> Tensor:
     return torch.zeros_like(table.allowed, dtype=torch.float64).scatter(1, actions[:, None], 1.0)
 
 
-def exact_metrics(
-    table: Table, distribution: Any, estimates: Tensor | None, gamma: float, time_limit: int | None, monte_carlo: bool
-) -> dict[str, float]:
-    """The greedy policy's value at the start, and the critic's error: √(Σ_s μ(s) (V̂(s) − V^π(s))²).
+def start_value(table: Table, policy: Tensor, gamma: float) -> float:
+    """J = Σ_s p_0(s) V^π(s)"""
+    return _mean(policy_values(table, policy, gamma), table.start)
 
-    μ is the share of its steps that π spends in each state. A figure with no finite value, at γ = 1, is left out.
-    """
-    metrics = {
-        "exact/policy_value": _mean(policy_values(table, always(distribution.mode(), table), gamma), table.start)
-    }
-    if estimates is not None:
-        policy = probabilities(distribution, table)
-        if monte_carlo and time_limit:
-            truth = monte_carlo_values(table, policy, gamma, time_limit)
-        else:
-            truth = policy_values(table, policy, gamma)
-        visits = occupancy(table, policy, time_limit or STEPS_WITHOUT_LIMIT).sum(0)
-        metrics["exact/value_error"] = _mean((estimates - truth).square(), visits) ** 0.5
-    return {tag: value for tag, value in metrics.items() if math.isfinite(value)}
+
+def value_error(
+    table: Table, policy: Tensor, estimates: Tensor, gamma: float, time_limit: int | None, monte_carlo: bool
+) -> float:
+    """√(Σ_s μ(s) (V̂(s) − V^π(s))²), where μ is the share of its steps that π spends in each state."""
+    if monte_carlo and time_limit:
+        truth = monte_carlo_values(table, policy, gamma, time_limit)
+    else:
+        truth = policy_values(table, policy, gamma)
+    visits = occupancy(table, policy, time_limit or STEPS_WITHOUT_LIMIT).sum(0)
+    return _mean((estimates - truth).square(), visits) ** 0.5
 
 
 def _mean(values: Tensor, weights: Tensor) -> float:

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-import psutil
+import numpy as np
 from torch import Tensor
 
 from drlrun.algos.agent import Agent, Blueprint, GradientConfig, Metrics
-from drlrun.core.errors import require
 from drlrun.core.settings import Count, CountOrZero
 from drlrun.data.replay import Replay
 from drlrun.data.transitions import Transitions
@@ -23,6 +22,9 @@ class OffPolicyConfig(GradientConfig):
     train_every: Count
     updates_per_train: Count
 
+    def capacity(self, num_envs: int) -> int:
+        return self.buffer_size
+
 
 class OffPolicy(Agent):
     """A subclass writes `update`: one taped gradient step on `self.sample()`."""
@@ -32,20 +34,14 @@ class OffPolicy(Agent):
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
-        self.replay = Replay(blueprint.spaces, self.config.buffer_size)
+        num_envs = blueprint.env.num_envs
+        self.replay = Replay(blueprint.spaces, self.config.capacity(num_envs), num_envs)
 
     @classmethod
     def check(cls, blueprint: Blueprint) -> None:
         super().check(blueprint)
-        needed, memory = (
-            Replay.bytes_needed(blueprint.spaces, blueprint.algo.buffer_size),
-            psutil.virtual_memory().total,
-        )
-        require(
-            needed < memory,
-            f"algo.buffer_size={blueprint.algo.buffer_size} needs {needed / 1e9:,.1f} GB, "
-            f"and this machine has {memory / 1e9:,.1f} GB. Choose a smaller one.",
-        )
+        num_envs = blueprint.env.num_envs
+        Replay.require_room(blueprint.spaces, blueprint.algo.capacity(num_envs), num_envs, "algo.buffer_size")
 
     def learn(self) -> Metrics:
         config, before = self.config, self.steps
@@ -64,6 +60,11 @@ class OffPolicy(Agent):
 
     def sample(self) -> Transitions:
         return self.scaled(self.replay.sample(self.config.batch_size, self.learning_noise))
+
+    def restore(self, state: dict[str, np.ndarray]) -> list[str]:
+        if notices := super().restore(state):  # some envs have begun fresh episodes
+            self.replay.end_episodes()
+        return notices
 
     @tape
     def act_randomly(self, observations: Tensor) -> Tensor:

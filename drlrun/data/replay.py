@@ -1,11 +1,16 @@
 """The latest transitions, in a ring."""
 
+import math
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from drlrun.core.errors import require
+from drlrun.data.frames import Frames
+from drlrun.data.priorities import Priorities
 from drlrun.data.transitions import Transitions
 from drlrun.envs.make import Spaces
 from drlrun.maths.noise import Noise
@@ -13,47 +18,138 @@ from drlrun.tape import tape
 
 
 class Replay(nn.Module):
-    added: torch.Tensor
+    """Transition k lies in row k mod `capacity`, and the same env's next one is k + `num_envs`."""
 
-    def __init__(self, spaces: Spaces, capacity: int) -> None:
+    added: Tensor
+    held: Tensor  # how many of the latest can be drawn
+
+    def __init__(self, spaces: Spaces, capacity: int, num_envs: int) -> None:
         super().__init__()
-        self.capacity = capacity
+        self.capacity, self.num_envs = capacity, num_envs
+        self.priorities: Priorities | None = None  # without them, rows are drawn uniformly
+        self.frames = Frames(spaces, capacity, num_envs) if _has_images(spaces) else None
         self.register_buffer("added", torch.tensor(0))
+        self.register_buffer("held", torch.tensor(0))
         for name, (shape, dtype) in _fields(spaces).items():
             # NumPy's zeros take no memory until they are written.
             self.register_buffer(name, torch.from_numpy(np.zeros((capacity, *shape), dtype)), persistent=False)
 
     @staticmethod
-    def bytes_needed(spaces: Spaces, capacity: int) -> int:
-        return capacity * sum(np.empty(shape, dtype).nbytes for shape, dtype in _fields(spaces).values())
+    def bytes_needed(spaces: Spaces, capacity: int, num_envs: int = 1) -> int:
+        arrays = [((capacity, *shape), dtype) for shape, dtype in _fields(spaces).values()]
+        if _has_images(spaces):
+            arrays.append((Frames.ring_shape(spaces, capacity, num_envs), spaces.observations.dtype))
+        return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in arrays)
+
+    @classmethod
+    def require_room(cls, spaces: Spaces, capacity: int, num_envs: int, key: str) -> None:
+        needed, memory = cls.bytes_needed(spaces, capacity, num_envs), psutil.virtual_memory().total
+        require(
+            needed < memory,
+            f"{key}={capacity} needs {needed / 1e9:,.1f} GB, "
+            f"and this machine has {memory / 1e9:,.1f} GB. Choose a smaller one.",
+        )
+
+    @property
+    def columns(self) -> Transitions:
+        """All rows as they are stored: images are the numbers of their frames."""
+        return Transitions(*(getattr(self, name) for name in Transitions._fields))
 
     @property
     def stored(self) -> Transitions:
-        return Transitions(*(getattr(self, name) for name in Transitions._fields))
+        """A copy of all that can be drawn, oldest first."""
+        return self.take(self._latest(torch.arange(int(self.held))).flip(0))
 
-    @tape
     def add(self, rollout: Transitions) -> None:
         """Store a [time, env] rollout."""
-        count = rollout.rewards.numel()
-        rows = (self.added + torch.arange(count)[-self.capacity :]) % self.capacity
-        for stored, new in zip(self.stored, rollout, strict=True):
-            stored.index_copy_(0, rows, new.flatten(0, 1)[-self.capacity :])
-        self.added.add_(count)
+        if self.frames is None:
+            self._write(rollout)
+        else:
+            first, second = self.frames.encode(rollout.observations, rollout.next_observations)
+            self._write(rollout._replace(observations=first, next_observations=second))
+            self._retire_before(self.frames.oldest)
+
+    def end_episodes(self) -> None:
+        """The next transitions will not follow on from the latest ones."""
+        rows = self._latest(torch.arange(min(self.num_envs, int(self.held))))
+        self.columns.truncated[rows] = ~self.columns.terminated[rows]
 
     def sample(self, count: int, noise: Noise) -> Transitions:
-        return self.stored.take(noise.integers(self.added.clamp(max=self.capacity), count))
+        return self.take(self.draw(count, noise))
 
-    def get_extra_state(self) -> dict[str, torch.Tensor]:
+    def draw(self, count: int, noise: Noise) -> Tensor:
+        if self.priorities:
+            return self.priorities.draw(count, noise)
+        ages = noise.integers(self.held, count)
+        return self._latest(ages) if self.frames else ages  # without frames, the rows held are the first ones
+
+    def take(self, rows: Tensor) -> Transitions:
+        return self._decoded(self.columns.take(rows))
+
+    def take_stretches(self, rows: Tensor, n: int, gamma: float) -> tuple[Transitions, Tensor | float]:
+        """The m ≤ n steps from each row as one transition with reward Σ_k γ^k r_k, and its discount γ^m.
+
+        A stretch stops early where its episode ends, or at the latest step.
+        """
+        columns, last = self.columns, rows
+        rewards = columns.rewards[rows]
+        discounts: Tensor | float = gamma
+        for _ in range(n - 1):
+            is_latest = self._latest(last) < self.num_envs
+            goes_on = ~(columns.terminated[last] | columns.truncated[last] | is_latest)
+            last = torch.where(goes_on, (last + self.num_envs) % self.capacity, last)
+            rewards = rewards + goes_on * discounts * columns.rewards[last]
+            discounts = discounts * torch.where(goes_on, gamma, 1.0)
+        endings = (column[last] for column in (columns.next_observations, columns.terminated, columns.truncated))
+        return self._decoded(
+            Transitions(columns.observations[rows], columns.actions[rows], rewards, *endings)
+        ), discounts
+
+    def get_extra_state(self) -> dict[str, Tensor]:
         """Only the rows in use are saved."""
-        return self.stored.take(slice(int(self.added)))._asdict()
+        return self.columns.take(slice(int(self.added)))._asdict()
 
     def set_extra_state(self, state: Any) -> None:
         for name, rows in state.items():
             getattr(self, name)[: len(rows)] = rows
 
+    @tape
+    def _write(self, rollout: Transitions) -> None:
+        count = rollout.rewards.numel()
+        rows = (self.added + torch.arange(count)[-self.capacity :]) % self.capacity
+        for column, new in zip(self.columns, rollout, strict=True):
+            column.index_copy_(0, rows, new.flatten(0, 1)[-self.capacity :])
+        self.added.add_(count)
+        self.held.add_(count).clamp_(max=self.capacity)
+        if self.priorities:  # so that each is likely to be drawn at least once
+            self.priorities.assign(rows, self.priorities.highest)
+
+    def _latest(self, ages: Tensor) -> Tensor:
+        """The rows written `ages` transitions before the last. It is its own inverse: given rows, it gives ages."""
+        return (self.added - 1 - ages) % self.capacity
+
+    def _retire_before(self, frame: int) -> None:
+        """Drop the oldest transitions once their frames are overwritten, as short episodes use frames up sooner."""
+        first_frames, added, held = self.columns.observations.numpy()[:, 0], int(self.added), self.held.numpy()
+        while first_frames[(rows := (added - held + np.arange(self.num_envs)) % self.capacity)].min() < frame:
+            held -= 1
+            if self.priorities:
+                self.priorities.assign(torch.from_numpy(rows[:1]), torch.tensor(0.0))
+
+    def _decoded(self, batch: Transitions) -> Transitions:
+        if self.frames is None:
+            return batch
+        observations, next_observations = map(self.frames.decode, (batch.observations, batch.next_observations))
+        return batch._replace(observations=observations, next_observations=next_observations)
+
+
+def _has_images(spaces: Spaces) -> bool:
+    return bool(spaces.observations.of_kind("image"))
+
 
 def _fields(spaces: Spaces) -> dict[str, tuple[tuple[int, ...], Any]]:
-    observation = (spaces.observations.size,), spaces.observations.dtype
+    layout = spaces.observations
+    observation = ((spaces.stacked_frames,), np.int64) if _has_images(spaces) else ((layout.size,), layout.dtype)
     action = spaces.actions.shape, spaces.actions.dtype
     layouts = observation, action, ((), np.float32), observation, ((), bool), ((), bool)
     return dict(zip(Transitions._fields, layouts, strict=True))

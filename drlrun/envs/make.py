@@ -33,6 +33,7 @@ class Spaces:
     actions: Actions
     time_limit: int | None
     solved_return: float | None
+    stacked_frames: int = 1  # how many successive images make up an observation
 
     @classmethod
     def of(cls, env: gym.Env, config: EnvConfig) -> "Spaces":
@@ -41,7 +42,8 @@ class Spaces:
         observations = Observations(env.observation_space, actions.width if config.action_mask else 0)
         spec = find_spec(config.id)
         solved = spec.reward_threshold if config.solved_return is None else config.solved_return
-        return cls(observations, actions, config.max_episode_steps or spec.max_episode_steps, solved)
+        limit = config.max_episode_steps or spec.max_episode_steps
+        return cls(observations, actions, limit, solved, _stacked_frames(env, observations))
 
 
 def describe(config: EnvConfig) -> Spaces:
@@ -76,6 +78,13 @@ def make_env(config: EnvConfig, **extra_kwargs: Any) -> gym.Env:
         require(not config.finite_horizon, f"{config.id} has no time limit: set env.max_episode_steps too.")
         return env
     return FiniteHorizon(env, limit) if config.finite_horizon else gym.wrappers.TimeLimit(env, limit)
+
+
+def _stacked_frames(env: gym.Env, observations: Observations) -> int:
+    """The size of a FrameStackObservation, if its stack is all that is observed."""
+    frames = env.get_wrapper_attr("stack_size") if env.has_wrapper_attr("stack_size") else 1
+    first = observations.parts[0]
+    return frames if first.shape[:1] == (frames,) and first.size == observations.size else 1
 
 
 def find_spec(env_id: str) -> EnvSpec:

@@ -12,10 +12,13 @@ def squared_error(predictions: Tensor, targets: Tensor) -> Tensor:
     return (predictions - targets.detach()).square().mean()
 
 
-def huber_error(predictions: Tensor, targets: Tensor) -> Tensor:
-    """E[½δ² if |δ| ≤ 1, else |δ| − ½], with no gradient through the target."""
+def huber_error(predictions: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
+    """E[w (½δ² if |δ| ≤ 1, else |δ| − ½)], with no gradient through the target."""
     same_shape(predictions, targets)
-    return torch.nn.functional.huber_loss(predictions, targets.detach())
+    if weights is None:
+        return torch.nn.functional.huber_loss(predictions, targets.detach())
+    same_shape(predictions, weights)
+    return (weights * torch.nn.functional.huber_loss(predictions, targets.detach(), reduction="none")).mean()
 
 
 def clipped_surrogate(ratios: Tensor, advantages: Tensor, clip: float | Tensor) -> Tensor:

@@ -1,0 +1,84 @@
+"""Fit V for a policy that stays fixed, by Monte Carlo or bootstrapped targets."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from drlrun.algos.agent import Agent, Blueprint, GradientConfig, Metrics
+from drlrun.algos.critic_fit import Labelled
+from drlrun.core.errors import require
+from drlrun.core.registry import register
+from drlrun.core.settings import Count
+from drlrun.data.minibatches import minibatches
+from drlrun.estimators.gradient import value_targets
+from drlrun.estimators.sample import Sample
+from drlrun.maths.distributions import Deterministic
+from drlrun.maths.losses import squared_error
+from drlrun.nets.network import Value
+from drlrun.nets.value_policies import FixedPolicy
+from drlrun.tape import tape
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyEvaluationConfig(GradientConfig):
+    expert: str | None
+    steps_per_batch: Count
+    epochs: Count
+    batch_size: Count
+
+
+@register("algo", "policy_evaluation")
+class PolicyEvaluation(Agent):
+    """The policy is `algo.expert`, or uniform. `estimator.value_target` chooses the targets."""
+
+    config: PolicyEvaluationConfig
+    uses_estimator = True
+    judged_greedily = False
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        self.critic = Value(self.architecture)
+        self.optimizer = self.make_optimizer(self.critic)
+
+    @classmethod
+    def check(cls, blueprint: Blueprint) -> None:
+        super().check(blueprint)
+        assert blueprint.estimator
+        require(
+            blueprint.estimator.baseline == "value" and "n" not in blueprint.estimator.needs,
+            "policy_evaluation takes no policy gradient. Choose estimator.value_target=monte_carlo, td or lambda.",
+        )
+
+    @classmethod
+    def unused(cls, blueprint: Blueprint) -> dict[str, str]:
+        assert blueprint.estimator
+        keys = ["target", "baseline", "normalize", "discount_gradient"]
+        keys += [] if blueprint.estimator.value_target == "lambda" else ["lam"]
+        return {f"estimator.{key}": "policy_evaluation only fits V, to estimator.value_target" for key in keys}
+
+    @classmethod
+    def make_policy(cls, blueprint: Blueprint) -> FixedPolicy:
+        name, expert = blueprint.algo.expert, blueprint.expert
+        require(expert or not name, f"A policy_evaluation run has no policy of its own. Its policy is {name}.")
+        given = expert and (lambda rows: expert.policy(rows) if expert.policy else Deterministic(expert(rows)))
+        return FixedPolicy(blueprint.architecture(), given)
+
+    def value(self, observations: Tensor) -> Tensor:
+        return self.critic(observations).detach() * self.reward_scale
+
+    def learn(self) -> Metrics:
+        config, estimator, expert = self.config, self.blueprint.estimator, self.blueprint.expert
+        assert estimator
+        act = expert if expert and not expert.policy else self.act  # a plain function cannot be taped
+        batch = self.scaled(self.collect_episodes(min_steps=config.steps_per_batch, act=act))
+        for _ in range(config.epochs):  # each bootstraps from the one before
+            targets = value_targets(Sample(batch, estimator, config.gamma, self.policy, self.critic))
+            rows = Labelled(batch.observations, targets)
+            losses = self.update.scan(minibatches(rows, config.batch_size, self.learning_noise))
+        return {"loss/value": losses}
+
+    @tape
+    def update(self, rows: Labelled) -> Tensor:
+        loss = squared_error(self.critic(rows.observations), rows.targets)
+        self.optimizer.minimize(loss)
+        return loss
