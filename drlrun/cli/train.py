@@ -30,7 +30,7 @@ def main(argv: list[str]) -> int:
     with importing():
         from drlrun.cli import display, show_config
         from drlrun.config import files, folders, hydra_node, jobs
-        from drlrun.run import train
+        from drlrun.run import inputs, train
 
     config_files = files.ConfigFiles(arguments.config_dir, arguments.config_name)
     plan = jobs.plan(arguments.overrides, arguments.multirun, config_files)
@@ -39,9 +39,10 @@ def main(argv: list[str]) -> int:
         show_config.values(plan, arguments.cfg, arguments.package)
     elif arguments.info:
         show_config.info(plan, INFO if arguments.info == "all" else [arguments.info])
-    elif plan.multirun:
-        return _sweep(plan, painter)
     else:
+        inputs.check_inputs([job.config for job in plan.jobs])
+        if plan.multirun:
+            return _sweep(plan, painter)
         config, folder = plan.jobs[0].config, folders.run_folder(plan)
         with display.watch(config, folder) as progress:
             train(config, folder, progress)

@@ -175,7 +175,7 @@ def _checked(layers: dict[str, Values], record: Values, spaces: Spaces) -> RunCo
 
 def _absolute(value: Any) -> Any:
     """A path that still means the same when the run is resumed from another folder."""
-    if not isinstance(value, str) or value in registered("expert"):
+    if not isinstance(value, str) or value in (*registered("expert"), "auto"):
         return value
     path = os.path.expanduser(value)  # noqa: PTH111  (pathlib raises on an unknown user or an overlong name)
     return str(Path(path).absolute()) if os.path.lexists(path) else value

@@ -27,10 +27,15 @@ def run_folder(plan: Plan) -> Path:
     return _chosen_folder(plan, "hydra.run.dir") or _new_folder(plan, "")
 
 
+def sweep_root(plan: Plan, kind: str) -> Path:
+    """The folder for many runs. By default its name ends in the experiment's, or else in `kind`."""
+    return _chosen_folder(plan, "hydra.sweep.dir") or _new_folder(plan, kind)
+
+
 def sweep_folders(plan: Plan) -> tuple[Path, list[Path]]:
     """The sweep's folder, made and marked as one, and the folder in it of each job."""
     names = _distinct([_job_name(plan, number) for number in range(len(plan.jobs))])
-    root = _chosen_folder(plan, "hydra.sweep.dir") or _new_folder(plan, "sweep")
+    root = sweep_root(plan, "sweep")
     folders = [root / name for name in names]
     with explained(f"Cannot use {root} for the sweep"):
         for folder in (root, *folders):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from typing import Any
 
 from hydra._internal.hydra import Hydra
@@ -12,13 +13,20 @@ from drlrun.config.files import explained
 from drlrun.config.jobs import PARAMS, Plan
 from drlrun.config.values import dotted, nearest_key, without
 from drlrun.core.errors import require
+from drlrun.core.extras import require_extra
 
 # What planning and naming folders have already acted on.
 _HANDLED = ("hydra.mode", "hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir", PARAMS)
+# Mappings that take any key, such as a launcher's `ray.init`.
+_OPEN = re.compile(r"hydra\.(launcher\.\w+|job\.env_set|callbacks|job_logging|hydra_logging)\.")
+_EXTRAS = {"ray": ("ray", "ray"), "submitit": ("submitit", "slurm")}
 
 
 def launcher_name(plan: Plan) -> str:
-    return plan.files.match("hydra/launcher", plan.hydra.get("hydra/launcher", "parallel"))
+    name = plan.hydra.get("hydra/launcher", "parallel")
+    if needed := _EXTRAS.get(str(name).partition("_")[0]):
+        require_extra(*needed, f"hydra/launcher={name}")
+    return plan.files.match("hydra/launcher", name)
 
 
 def launcher_jobs(plan: Plan) -> int | None:
@@ -51,8 +59,7 @@ def master_config(plan: Plan) -> DictConfig:
         master = plan.files.loader.load_configuration(None, overrides, RunMode.MULTIRUN)
         known = dotted(_as_dict(master))
         for key, value in without(plan.hydra, PARAMS, "hydra.mode", *choices).items():
-            fits = key in known or any(key.startswith(f"{other}.") and known[other] in ({}, None) for other in known)
-            require(fits or key.startswith("hydra.job.env_set"), f"Unknown key {key}. {nearest_key(key, known)}")
+            require(key in known or _OPEN.match(key), f"Unknown key {key}. {nearest_key(key, known)}")
             with open_dict(master):
                 OmegaConf.update(master, key, value, force_add=True)
     return master

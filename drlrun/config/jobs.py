@@ -17,6 +17,7 @@ from drlrun.config.values import DELETE, IgnoredKeyError, Values, dotted, under,
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require, suggestion
 from drlrun.core.registry import lookup
+from drlrun.envs.film import require_renderer
 
 PARAMS = "hydra.sweeper.params"
 
@@ -195,6 +196,8 @@ def _check(config: RunConfig, composer: Composer, suited: set[str]) -> None:
     lookup("algo", config.algo.name).check(config.blueprint(composer.spaces(config.env)))
     if config.eval.env_kwargs:
         composer.spaces(dataclasses.replace(config.env, kwargs=config.env.kwargs | config.eval.env_kwargs))
+    if config.eval.animate:
+        require_renderer(config.env, "rgb_array")
     if config.init_from is not None:
         is_run = Path(config.init_from).is_absolute() and layout.is_run(Path(config.init_from))
         require(is_run, f"init_from={config.init_from} is not a run's folder: it has no {layout.CONFIG}.")

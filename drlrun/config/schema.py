@@ -22,6 +22,7 @@ class EvalConfig(Settings):
     episodes: Count
     stochastic: bool
     env_kwargs: dict[str, Any]
+    animate: bool
 
 
 @dataclass(frozen=True, kw_only=True)

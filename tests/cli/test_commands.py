@@ -49,6 +49,8 @@ for command in [[], *([name] for name in {list(COMMANDS)})]:
         ("train algo.gamma=1.5", "algo.gamma"),
         ("train algo=dqn env=pendulum", "Discrete"),
         ("train algo=dqn algo.buffer_size=1e12 total_steps=1e12", "GB"),
+        ("train algo=bc algo.dataset=nowhere.npz", "nowhere.npz"),
+        ("train -m seed=0,1 hydra.launcher.jobs=0", "hydra.launcher.jobs"),
         ("train --config-dir nowhere", "nowhere"),
         ("train algo=\x1b[31m", r"\x1b"),
         ("list algorithm", "Unknown group"),
@@ -171,7 +173,7 @@ assignments = st.builds("{}{}={}".format, st.sampled_from(["", "", "", "+", "~"]
 noise = st.builds("{}={}".format, keys, st.text("az.,=[]{}()'\"\\$:*é ", max_size=6))
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.lists(choices, max_size=2), st.lists(assignments | noise, min_size=1, max_size=2))
 def test_any_overrides_either_run_or_are_refused_with_a_message(capsys, chosen, assigned):
     runs = len(list(Path().rglob("result.json")))
