@@ -38,6 +38,7 @@ eval:
   episodes: 10  # episodes in each evaluation
   stochastic: false  # sample the policy's actions in place of taking the greedy ones
   env_kwargs: {}  # changes to env.kwargs, to evaluate on a shifted env
+  animate: false  # show one episode of each evaluation in TensorBoard
 
 checkpoint:
   every: null  # steps between checkpoints; null is every 30 seconds, 0 only at the start, the end and an interruption

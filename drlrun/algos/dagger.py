@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from drlrun.algos.agent import Blueprint, Metrics
 from drlrun.algos.imitation import Examples, Imitation, ImitationConfig
@@ -25,6 +25,26 @@ class DAggerConfig(ImitationConfig):
     beta_fraction: Fraction
 
 
+class Aggregate(nn.Module):
+    """Every example so far. It grows, so tapes get minibatches from it and never read it themselves."""
+
+    tape_opaque = True
+
+    def __init__(self, examples: Examples) -> None:
+        super().__init__()
+        self.examples = examples
+
+    def add(self, new: Examples) -> Examples:
+        self.examples = Examples(*map(torch.cat, zip(self.examples, new, strict=True)))
+        return self.examples
+
+    def get_extra_state(self) -> dict[str, Tensor]:
+        return self.examples._asdict()
+
+    def set_extra_state(self, state: dict[str, Tensor]) -> None:
+        self.examples = Examples(**{name: field.clone() for name, field in state.items()})
+
+
 @register("algo", "dagger")
 class DAgger(Imitation):
     """The expert labels the states that the learner visits, so that it learns to recover from its own mistakes."""
@@ -34,13 +54,12 @@ class DAgger(Imitation):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         nothing = self.collector.envs.empty(0)
-        self.examples = Examples(*(torch.from_numpy(field).flatten(0, 1) for field in nothing[:2]))
+        self.aggregate = Aggregate(Examples(*(torch.from_numpy(field).flatten(0, 1) for field in nothing[:2])))
 
     def learn(self) -> Metrics:
         new = self.visit_and_label()
         metrics = {"loss/held_out": self.held_out_loss(new), "policy/beta": self.beta()}
-        self.examples = Examples(*map(torch.cat, zip(self.examples, new, strict=True)))
-        return metrics | self.fit(self.examples, self.config.updates_per_train)
+        return metrics | self.fit(self.aggregate.add(new), self.config.updates_per_train)
 
     def visit_and_label(self) -> Examples:
         """Each env step costs one label, and no more are asked for than total_steps needs."""
@@ -64,9 +83,3 @@ class DAgger(Imitation):
         follow_expert = self.acting_noise.uniform(len(labels), *[1] * (labels.dim() - 1)) < self.beta()
         with torch.no_grad():
             return torch.where(follow_expert, labels, self.policy.greedy(observations))
-
-    def get_extra_state(self) -> dict[str, Tensor]:
-        return self.examples._asdict()
-
-    def set_extra_state(self, state: dict[str, Tensor]) -> None:
-        self.examples = Examples(**{name: field.clone() for name, field in state.items()})

@@ -30,10 +30,16 @@ class Evaluation:
 
 class Evaluator:
     def __init__(
-        self, policy: torch.nn.Module, env: EnvConfig, episodes: int, gamma: float, stochastic: bool = False
+        self,
+        policy: torch.nn.Module,
+        env: EnvConfig,
+        episodes: int,
+        gamma: float,
+        stochastic: bool = False,
+        most_envs: int = MOST_ENVS,
     ) -> None:
         self.policy, self.episodes, self.stochastic = policy, episodes, stochastic
-        self.collector = Collector(Envs(replace(env, num_envs=min(episodes, MOST_ENVS), log_info=[]), seed=0), gamma)
+        self.collector = Collector(Envs(replace(env, num_envs=min(episodes, most_envs), log_info=[]), seed=0), gamma)
         self.noise = Noise(0)
 
     @tape
@@ -42,9 +48,12 @@ class Evaluator:
             distribution = self.policy(observations)
             return distribution.sample(self.noise) if self.stochastic else distribution.mode()
 
-    def run(self, seed: int) -> Evaluation:
+    def restart(self, seed: int) -> None:
         self.collector.envs.restart(child_seed(seed, "evaluation", "envs"))
         self.noise.restart(child_seed(seed, "evaluation", "actions"))
+
+    def run(self, seed: int) -> Evaluation:
+        self.restart(seed)
         first, results = {}, {}
         for numbers, indices, step in self.collector.play(self.act, self.episodes):
             finished = iter(self.collector.tally.finished[len(results) :])

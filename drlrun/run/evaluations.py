@@ -15,6 +15,7 @@ from drlrun.core import layout
 from drlrun.core.seeds import child_seed
 from drlrun.data.evaluation import Evaluator
 from drlrun.run import checkpoints
+from drlrun.run.animations import film_first_episode
 from drlrun.run.generators import globals_aside
 from drlrun.run.stored import policy_checkpoint
 
@@ -26,7 +27,7 @@ class Evaluations:
         self.config, self.folder, self.agent = config, folder, agent
         self.scores = {"step": None, "latest": None, "best": None} | scores
         self.seed = child_seed(config.seed, "eval")
-        env = dataclasses.replace(config.env, kwargs=config.env.kwargs | config.eval.env_kwargs)
+        self.env = env = dataclasses.replace(config.env, kwargs=config.env.kwargs | config.eval.env_kwargs)
         with globals_aside(self.seed):
             self.evaluator = Evaluator(
                 agent.policy, env, config.eval.episodes, config.algo.gamma, config.eval.stochastic
@@ -37,6 +38,8 @@ class Evaluations:
             evaluation = self.evaluator.run(self.seed)
             start_values = self.agent.value(evaluation.first_observations)
             tags = self.agent.diagnostics()
+            if self.config.eval.animate:
+                film_first_episode(self.evaluator, self.env, self.seed, self.folder, self.agent.steps)
         score = float(np.mean(evaluation.returns))
         self._keep(score)
         if start_values is not None:

@@ -11,6 +11,7 @@ from drlrun.core import layout
 from drlrun.core.events import EventWriter
 from drlrun.core.files import write_text, writing
 from drlrun.core.records import config_text, flatten
+from drlrun.run.animations import show_animation
 
 SECONDS = "time/train_seconds"
 RECENT_EPISODES = 20
@@ -79,6 +80,8 @@ class MetricsLog:
 
     def _draw(self, row: dict[str, Any], seconds_ago: float = 0) -> None:
         self.events.scalars(row["step"], {tag: value for tag, value in row.items() if tag != "step"}, seconds_ago)
+        if "eval/return" in row:
+            show_animation(self.events, self.path.parent, row["step"])
 
 
 def _line(row: dict[str, Any]) -> str:

@@ -29,6 +29,8 @@ env:
   normalize_rewards: false
   finite_horizon: false
   action_mask: false
+  log_info: []
+  subprocesses: false
   solved_return: null
 network:
   name: mlp
@@ -50,6 +52,7 @@ eval:
   episodes: 1
   stochastic: false
   env_kwargs: {}
+  animate: false
 checkpoint:
   every: null
 experiment: null

@@ -1,0 +1,124 @@
+"""A policy as a .pt2 or ONNX file, checked against the live one on observations from the env."""
+
+import contextlib
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._pytree import tree_leaves, tree_map
+
+from drlrun.core.errors import RunError
+from drlrun.core.extras import import_extra, require_extra
+from drlrun.core.files import writing
+from drlrun.core.seeds import child_seed
+from drlrun.data.collector import Collector
+from drlrun.data.datasets import MASKS
+from drlrun.data.experts import PolicyExpert
+from drlrun.envs.actions import Actions
+from drlrun.envs.batch import Envs
+from drlrun.envs.observations import Observations
+from drlrun.envs.raw import leaf_name, nested, split_rows
+from drlrun.nets.standalone import Standalone
+from drlrun.run.playback import Playback
+
+CHECKED_ENVS, CHECKED_STEPS = 4, 64
+TOLERANCE = 1e-4  # of half a Box's range: another runtime adds in another order
+
+Arguments = tuple[Any, ...]  # the observations, nested as the env gives them, and the masks if it has any
+Loaded = Callable[[Arguments], np.ndarray]
+
+
+def export(playback: Playback, path: Path) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Write the file, load it and check it. Returns the inputs that it was checked on, by name, and its actions."""
+    if path.suffix == ".onnx":
+        require_extra("onnxscript", "export", "Writing ONNX")
+    policy, spaces = playback.policy, playback.spaces
+    rows = _visited(playback)
+    with torch.no_grad():
+        expected = spaces.actions.to_env(policy.greedy(torch.from_numpy(rows)).numpy())
+
+    names, arguments = _arguments(spaces.observations, rows)
+    with _quiet():
+        program = _trace(Standalone(policy, spaces), arguments)
+        loaded = _write_onnx(program, path, names) if path.suffix == ".onnx" else _write_pt2(program, path)
+        for count in (len(rows), 1):
+            _compare(loaded(tree_map(lambda x: x[:count], arguments)), expected[:count], spaces.actions)  # noqa: B023
+    return dict(zip(names, tree_leaves(arguments), strict=True)), expected
+
+
+def _visited(playback: Playback) -> np.ndarray:
+    config = playback.config
+    with contextlib.closing(
+        Envs(replace(config.env, num_envs=CHECKED_ENVS), child_seed(config.seed, "export"))
+    ) as envs:
+        steps = Collector(envs, gamma=1).steps(PolicyExpert(playback.policy, playback.spaces), CHECKED_STEPS)
+    return steps.observations.flatten(0, 1).numpy()
+
+
+def _arguments(layout: Observations, rows: np.ndarray) -> tuple[list[str], Arguments]:
+    """The file's inputs for these rows, and a name for each leaf."""
+    leaves, masks = split_rows(layout, rows)
+    names = tree_leaves(nested(layout.space, lambda path: leaf_name("observations", path)))
+    observations = nested(layout.space, leaves.__getitem__)
+    return ([*names, MASKS["observations"]], (observations, masks)) if masks.size else (names, (observations,))
+
+
+def _trace(module: Standalone, arguments: Arguments) -> torch.export.ExportedProgram:
+    example = tree_map(lambda array: torch.tensor(array[:2]), arguments)  # a batch of one would be taken as fixed
+    batch = torch.export.Dim("batch")
+    program = torch.export.export(module.eval(), example, dynamic_shapes=tree_map(lambda _: {0: batch}, example))
+    for node in list(program.graph.nodes):
+        node.meta.pop("stack_trace", None)  # it holds paths of this machine
+        if node.target is torch.ops.aten._assert_tensor_metadata.default:  # so that any dtype is cast, not refused
+            program.graph.erase_node(node)
+    program.graph_module.recompile()
+    return program
+
+
+def _write_pt2(program: torch.export.ExportedProgram, path: Path) -> Loaded:
+    with writing(path), path.open("wb") as file:
+        torch.export.save(program, file)
+    module = torch.export.load(path).module()
+    return lambda arguments: module(*tree_map(torch.tensor, arguments)).numpy(force=True)
+
+
+def _write_onnx(program: torch.export.ExportedProgram, path: Path, names: list[str]) -> Loaded:
+    # Not optimised, since that drops small constants. Run by the reference evaluator, which sends no telemetry.
+    converted = torch.onnx.export(program, input_names=names, output_names=["actions"], optimize=False, verbose=False)
+    assert converted
+    for value in (*converted.model.graph.inputs, *converted.model.graph.outputs):
+        value.shape = type(value.shape)(["batch", *value.shape[1:]])
+    with writing(path):
+        converted.save(path, external_data=False)
+    evaluator = import_extra("onnx.reference", "export").ReferenceEvaluator(str(path))
+    return lambda arguments: evaluator.run(None, dict(zip(names, tree_leaves(arguments), strict=True)))[0]
+
+
+def _compare(exported: np.ndarray, expected: np.ndarray, actions: Actions) -> None:
+    if (exported.shape, exported.dtype) != (expected.shape, expected.dtype):
+        problem = f"it gives {exported.dtype} {exported.shape} in place of {expected.dtype} {expected.shape}"
+    else:
+        ours, theirs = (array.reshape(len(array), -1).astype(float) for array in (expected, exported))
+        slack = TOLERANCE * np.maximum(actions.scale, abs(ours - actions.offset)) if actions.continuous else 0
+        wrong = (~(abs(theirs - ours) <= slack)).any(1)
+        if not wrong.any():
+            return
+        row = wrong.argmax()
+        problem = f"on {wrong.sum()} of {len(wrong)} observations, first {exported[row]} in place of {expected[row]}"
+    raise RunError(f"The exported policy differs from the run's, so it was not kept: {problem}.")
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporters warn of their own deprecations and of packages that they did not find."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

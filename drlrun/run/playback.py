@@ -1,0 +1,74 @@
+"""A stored run's policy, back in its env: to be evaluated, filmed or recorded."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from drlrun.config.schema import parse, to_plain
+from drlrun.config.values import nest
+from drlrun.core.seeds import child_seed
+from drlrun.data.evaluation import MOST_ENVS, Evaluation, Evaluator
+from drlrun.data.transitions import Transitions
+from drlrun.envs.film import filmed, windowed
+from drlrun.envs.make import describe
+from drlrun.envs.settings import EnvConfig
+from drlrun.maths.distributions import Deterministic
+from drlrun.run.generators import globals_aside, seed_globals
+from drlrun.run.inputs import require_same_spaces
+from drlrun.run.stored import load_config, load_policy
+from drlrun.run.videos import open_video
+from drlrun.tape import engine, use_threads
+
+
+class Playback:
+    def __init__(self, run: Path, best: bool, changes: dict[str, Any] | None = None, shifted: bool = False) -> None:
+        """`shifted` applies the run's `eval.env_kwargs`. `changes` to the env, by dotted key, go over those."""
+        self.run, self.best = run, best
+        trained = load_config(run)
+        kwargs = trained.env.kwargs | (trained.eval.env_kwargs if shifted else {})
+        self.config = parse(nest(to_plain(trained), {"env.kwargs": kwargs}, changes or {}))
+        self.spaces = describe(self.config.env)
+        require_same_spaces(describe(trained.env), self.spaces, "The policy was trained without these changes")
+        self.policy = load_policy(run, best)
+
+    def evaluate(
+        self, episodes: int | None, seed: int | None, stochastic: bool, video: Path | None = None, window: bool = False
+    ) -> Evaluation:
+        """By default, the episodes of the run's own evaluations. To be shown, they are played one after another."""
+        env, copies = self.config.env, 1 if video or window else MOST_ENVS
+        seed = self._seed(seed, "eval")
+        with contextlib.ExitStack() as stack:
+            if video:
+                env = filmed(env, stack.enter_context(contextlib.closing(open_video(video))))
+            elif window:
+                env = windowed(env)
+            with self._playing(env, episodes or self.config.eval.episodes, seed, stochastic, copies) as evaluator:
+                return evaluator.run(seed)
+
+    def record(self, episodes: int, seed: int | None, stochastic: bool) -> Transitions:
+        """Whole episodes, from starts that no evaluation uses."""
+        seed = self._seed(seed, "collect")
+        with self._playing(self.config.env, episodes, seed, stochastic, MOST_ENVS) as evaluator:
+            evaluator.restart(seed)
+            return evaluator.collector.episodes(evaluator.act, episodes)
+
+    def _seed(self, seed: int | None, use: str) -> int:
+        return child_seed(self.config.seed if seed is None else seed, use)
+
+    @contextlib.contextmanager
+    def _playing(self, env: EnvConfig, episodes: int, seed: int, stochastic: bool, copies: int) -> Iterator[Evaluator]:
+        use_threads(self.config.threads)
+        with engine(self.config.engine), globals_aside(seed):
+            evaluator = Evaluator(self.policy, env, episodes, self.config.algo.gamma, stochastic, copies)
+            with contextlib.closing(evaluator):
+                starts = torch.tensor(evaluator.collector.envs.observations)
+                if stochastic and isinstance(self.policy(starts), Deterministic):
+                    logging.getLogger("drlrun").warning(
+                        "This policy is deterministic: its samples are its greedy actions."
+                    )
+                seed_globals(seed)  # as a run does before each evaluation
+                yield evaluator
