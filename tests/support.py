@@ -1,12 +1,17 @@
 """Building and training agents in-process, for tests that run over every registered algorithm."""
 
 from drlrun import algos  # noqa: F401  (registers the algorithms)
+from drlrun.algos.planning import Planning
 from drlrun.config.jobs import compose_run
 from drlrun.core.registry import lookup, registered
 from drlrun.envs.make import describe
+from drlrun.run.inputs import load_inputs
 
 ALGOS = {name: kind for name, kind in registered("algo").items() if kind.__module__.startswith("drlrun.")}
+NEED_TABLES = [name for name, kind in ALGOS.items() if issubclass(kind, Planning)]
+NEED_EXPERTS = ["bc", "dagger"]
 
+# Each applies to every algorithm that has the key,
 SMALL = {
     "rollout_steps": 16,
     "epochs": 2,
@@ -17,24 +22,39 @@ SMALL = {
     "warmup_steps": 40,
     "target_every": 50,
 }
+# unless it is changed here, or left out with None.
+EXCEPTIONS = {
+    "actor_critic": {"episodes_per_batch": None},
+    "npg": {"episodes_per_batch": None, "cg_iterations": 3},
+    "trpo": {"episodes_per_batch": None, "cg_iterations": 3},
+    "online_actor_critic": {"episodes_per_batch": None, "rollout_steps": None},
+    "bc": {"expert_episodes": 3},
+    "dagger": {"updates_per_train": 5},
+    "fqi": {"dataset_steps": 200, "updates_per_train": 2},
+    "fitted_policy_iteration": {"train_every": 40, "updates_per_train": 10},
+    "policy_evaluation": {"steps_per_batch": 50},
+}
 
 
 def tiny_algo(algo):
     """Overrides that shrink an algorithm, for any env."""
     keys = lookup("algo", algo).Config.__dataclass_fields__
-    return [f"algo={algo}", "preset=none", *(f"algo.{key}={value}" for key, value in SMALL.items() if key in keys)]
+    values = {key: value for key, value in SMALL.items() if key in keys} | EXCEPTIONS.get(algo, {})
+    overrides = [f"algo.{key}={value}" for key, value in values.items() if value is not None]
+    return [f"algo={algo}", "preset=none", *overrides, *([] if algo in NEED_TABLES else ["network.hidden=[16]"])]
 
 
 def tiny(algo):
     """Overrides for a run of many iterations that takes well under a second."""
-    kind = lookup("algo", algo)
-    env = "cartpole" if "Discrete" in kind.action_kinds else "pendulum"
-    return [*tiny_algo(algo), f"env={env}", "env.max_episode_steps=25", "total_steps=640", "eval.episodes=2"]
+    takes_discrete = "Discrete" in lookup("algo", algo).action_kinds
+    env = "frozen_lake" if algo in NEED_TABLES else "cartpole" if takes_discrete else "pendulum"
+    length = ["total_steps=30", "eval.every=3"] if algo in NEED_TABLES else ["total_steps=640"]
+    return [*tiny_algo(algo), f"env={env}", "env.max_episode_steps=25", *length, "eval.episodes=2"]
 
 
 def build(*overrides):
     config = compose_run(list(overrides))
-    return lookup("algo", config.algo.name)(config.blueprint(describe(config.env)))
+    return lookup("algo", config.algo.name)(config.blueprint(describe(config.env), **load_inputs(config)))
 
 
 def trained(*overrides):
