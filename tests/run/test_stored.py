@@ -15,18 +15,23 @@ from drlrun.cli import resume as resume_command
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_metrics, read_result
 from drlrun.run import checkpoints, fence
+from tests.run.make_sample import SAMPLE, make_sample
 
-SAMPLE = Path(__file__).with_name("sample")
 TRAP = "import pathlib; pathlib.Path({!r}).touch()"
 
 
+@pytest.fixture(scope="module")
+def theirs(tmp_path_factory):
+    return make_sample(tmp_path_factory.mktemp("theirs"))
+
+
 @pytest.fixture
-def received(tmp_path, monkeypatch):
-    """A copy of the sample run, in a sweep's folder, in the folder that the user works in."""
+def received(theirs, tmp_path, monkeypatch):
+    """Someone's run, in a sweep's folder, in the folder that the user works in."""
     monkeypatch.setattr(fence._fence, "folders", set())
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.chdir(tmp_path)
-    folder = shutil.copytree(SAMPLE, tmp_path / "sweep" / "theirs")
+    folder = shutil.copytree(theirs, tmp_path / "sweep" / "theirs")
     (tmp_path / "sweep" / "multirun.yaml").touch()
     yield folder
     for name in [name for name in sys.modules if name.split(".")[0] in ("sweep", "my_module")]:
@@ -40,7 +45,8 @@ def edit(folder, **changes):
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
 
 
-def test_the_sample_run_of_format_1_opens_and_resumes(received):
+def test_the_sample_run_of_format_1_opens_and_resumes(tmp_path):
+    received = shutil.copytree(SAMPLE, tmp_path / "sample")
     assert read_result(received)["format"] == 1
     assert run.load_policy(received, best=True).greedy(torch.zeros(3, 4)).shape == (3,)
     before = read_metrics(received)
