@@ -1,0 +1,9 @@
+# @package _global_
+total_steps: 80_000
+algo:
+  lr: 1e-2
+  lr_schedule: linear
+  value_lr: 1e-2
+  value_epochs: 2
+network:
+  hidden: [32]

@@ -1,0 +1,10 @@
+# @package _global_
+total_steps: 81_920
+algo:
+  lr_schedule: linear
+  max_kl: 0.03
+  value_lr: 1e-2
+env:
+  normalize_observations: true
+network:
+  hidden: [32]
