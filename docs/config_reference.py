@@ -53,9 +53,10 @@ def keys(files: ConfigFiles, group: str) -> str:
         for field, kind in without(field_types(section), "name").items():
             key = f"{group}.{field}"
             owners.setdefault((key, meaning(kind), own.get(key) or meanings.get(key, "")), []).append(name)
+    order = [key for key, _, _ in owners]  # as the dataclasses have them, which keeps related keys together
     rows = [
         (f"`{key}`", takes, about, "all" if len(names) == len(chosen) else ", ".join(names))
-        for (key, takes, about), names in sorted(owners.items())
+        for (key, takes, about), names in sorted(owners.items(), key=lambda item: order.index(item[0][0]))
     ]
     return table(("Key", "Takes", "Meaning", "In"), rows)
 

@@ -42,6 +42,7 @@ def main(argv: list[str]) -> int:
         from drlrun.config.files import ConfigFiles
         from drlrun.config.overrides import parse_override
         from drlrun.config.plugins import load_plugins
+        from drlrun.envs.actions import ALL_KINDS
 
         load_plugins(parse_override(plugins[-1]).values[0] if plugins else [])
 
@@ -52,6 +53,8 @@ def main(argv: list[str]) -> int:
         table = Table(Column(f"{group}=", style="cyan", no_wrap=True), *HEADINGS[group], box=None, pad_edge=False)
         for row in _rows(group, files):
             table.add_row(*row)
+        if group == "algo":
+            table.caption, table.caption_justify = f"any: {', '.join(ALL_KINDS)}", "left"
         console.print(table, "")
     return 0
 
@@ -59,6 +62,7 @@ def main(argv: list[str]) -> int:
 def _rows(group: Any, files: "ConfigFiles") -> Iterator[tuple[str, ...]]:
     from drlrun.config.catalog import description, option_files
     from drlrun.core.registry import lookup, registered
+    from drlrun.envs.actions import ALL_KINDS
 
     found: dict[str, Path | None] = dict.fromkeys(registered(group)) | option_files(group, files.folders)
     for name, file in sorted(found.items()):
@@ -66,6 +70,7 @@ def _rows(group: Any, files: "ConfigFiles") -> Iterator[tuple[str, ...]]:
         about = description(file) if file else (lookup(group, name).__doc__ or "").strip().partition("\n")[0]
         if group == "algo":
             agent = registered("algo").get(values.get("algo.name", name))
-            yield name, ", ".join(agent.action_kinds) if agent else "(needs its plugin)", about
+            kinds = agent.action_kinds if agent else ["(needs its plugin)"]
+            yield name, "any" if set(kinds) == set(ALL_KINDS) else ", ".join(kinds), about
         else:
             yield name, *(str(values.get(f"{group}.{key.lower()}", "")) for key in HEADINGS[group][:-1]), about

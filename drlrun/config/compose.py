@@ -22,8 +22,8 @@ from drlrun.envs.settings import EnvConfig
 from drlrun.nets.encoders import default_network
 
 PATH_KEYS = ("init_from", "algo.dataset", "algo.expert")
-# Two ways to say one thing. The second wins where both are set, so a user who sets the first switches it off.
-ALTERNATIVES = {"algo.episodes_per_batch": "algo.steps_per_batch"}
+# Three ways to size a batch. The earlier ones win where they are set, so choosing a later one switches them off.
+BATCH_SIZES = ("algo.steps_per_batch", "algo.episodes_per_batch", "algo.rollout_steps")
 BOOKKEEPING = (*GROUPS, "arm", "preset_keys", "default_estimator", "default_network")
 _ENV_ID = re.compile(r":|/|-v\d+$")
 
@@ -158,11 +158,8 @@ def _checked(layers: dict[str, Values], record: Values, spaces: Spaces) -> RunCo
     tree = _tree(layers)
     asked = layers["experiment"] | layers["command line"]
     paths = {key: _absolute(value) for key, value in dotted(tree).items() if key in PATH_KEYS}
-    displaced = {
-        other: None
-        for key, other in ALTERNATIVES.items()
-        if key in asked and other not in asked and other in dotted(tree)
-    }
+    sized_by = next((rank for rank, key in enumerate(BATCH_SIZES) if asked.get(key)), 0)
+    displaced = {key: None for key in BATCH_SIZES[:sized_by] if key in dotted(tree)}
     try:
         config = parse(nest(record, {"preset_keys": []}, tree, paths, displaced))
     except IgnoredKeyError as error:

@@ -53,10 +53,10 @@ def apply_settings(plan: Plan) -> None:
 def master_config(plan: Plan) -> DictConfig:
     """A config that holds only the `hydra` node, as Hydra's launchers take it."""
     choices = {group: name for group, name in plan.hydra.items() if group.startswith("hydra/")}
+    choices["hydra/launcher"] = launcher_name(plan)
     chosen = [f"{group}={plan.files.match(group, name)}" for group, name in choices.items() if name is not None]
     with explained("Cannot compose Hydra's settings"):
-        overrides = [*chosen, f"hydra/launcher={launcher_name(plan)}", "hydra.job.name=train"]
-        master = plan.files.loader.load_configuration(None, overrides, RunMode.MULTIRUN)
+        master = plan.files.loader.load_configuration(None, [*chosen, "hydra.job.name=train"], RunMode.MULTIRUN)
         known = dotted(_as_dict(master))
         for key, value in without(plan.hydra, PARAMS, "hydra.mode", *choices).items():
             require(key in known or _OPEN.match(key), f"Unknown key {key}. {nearest_key(key, known)}")

@@ -89,8 +89,7 @@ def test_list_names_every_option(capsys):
     assert main(["list"]) == 0
     rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines() if line.strip()}
     assert {name for group in ("algo", "env", "estimator", "network") for name in option_files(group)} <= set(rows)
-    assert "Box" in rows["ppo"]
-    assert "Box" not in rows["dqn"]
+    assert [rows[name].split()[1] for name in ("ppo", "dqn", "sac")] == ["any", "Discrete", "Box"]
 
 
 @pytest.mark.parametrize(
