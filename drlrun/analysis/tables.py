@@ -122,8 +122,8 @@ def _finite(value: float) -> float | None:
 
 
 def _write_csv(path: Path, rows: list[Row]) -> None:
+    path.unlink(missing_ok=True)  # an earlier comparison's would mislead
     if not rows:
-        path.unlink(missing_ok=True)  # an earlier comparison's would mislead
         return
     with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         csv.writer(file).writerows([rows[0], *(map(_inert, row.values()) for row in rows)])

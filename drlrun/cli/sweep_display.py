@@ -18,7 +18,8 @@ from drlrun.analysis.comparison import Stat, compare
 from drlrun.analysis.painter import Painter
 from drlrun.analysis.report import FOLDER, write_report
 from drlrun.analysis.runs import load_results
-from drlrun.cli.verdict import make_console, number, print_comparison, print_files, shell_path
+from drlrun.cli.terminal import make_console, number, shell_path
+from drlrun.cli.verdict import print_comparison, print_files
 from drlrun.core.records import read_result
 from drlrun.core.text import printable
 from drlrun.run import Progress, load_config

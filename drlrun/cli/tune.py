@@ -9,11 +9,11 @@ examples:
   drlrun resume SEARCH tune.trials=80      continue a search, or give it more trials
 """
 
-import importlib.util
 from pathlib import Path
 
 from drlrun.cli import importing, make_parser
 from drlrun.core.errors import require
+from drlrun.core.extras import require_extra
 
 
 def main(argv: list[str]) -> int:
@@ -22,7 +22,7 @@ def main(argv: list[str]) -> int:
     folder_help = "a folder of your own configs, which win over the built-in ones"
     parser.add_argument("-cd", "--config-dir", action="append", default=[], metavar="DIR", help=folder_help)
     arguments = parser.parse_intermixed_args(argv)
-    _require_optuna()
+    require_extra("optuna", "tune", "A search")
     with importing():
         from drlrun.cli.tune_display import run_search
 
@@ -33,12 +33,8 @@ def resume(root: Path, overrides: list[str]) -> int:
     for text in overrides:
         allowed = text.startswith(("tune.trials=", "hydra.launcher.jobs="))
         require(allowed, f"Cannot resume a search with {text}: only tune.trials and hydra.launcher.jobs can change.")
-    _require_optuna()
+    require_extra("optuna", "tune", "A search")
     with importing():
         from drlrun.cli.tune_display import resume_search
 
     return resume_search(root, overrides)
-
-
-def _require_optuna() -> None:
-    require(importlib.util.find_spec("optuna"), "Searching needs Optuna. Install drlrun's `tune` extra.")

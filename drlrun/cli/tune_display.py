@@ -8,13 +8,14 @@ from rich.text import Text
 
 from drlrun.analysis.painter import Painter
 from drlrun.cli.sweep_display import Board, conclude, exit_status, offering_resume, run_jobs
-from drlrun.cli.verdict import make_console, number, shell_path
+from drlrun.cli.terminal import make_console, number, shell_path
 from drlrun.config.files import ConfigFiles
 from drlrun.config.folders import sweep_root
 from drlrun.config.hydra_node import apply_settings, launcher_jobs, launcher_name
 from drlrun.core import layout
 from drlrun.core.errors import RunError, UsageError, require
 from drlrun.core.text import printable
+from drlrun.run.inputs import check_inputs
 from drlrun.run.lifecycle import _locked as locked
 from drlrun.sweep.pool import Pool
 from drlrun.sweep.search import Search, check, compose, recall, remember
@@ -32,12 +33,13 @@ def run_search(overrides: list[str], config_dirs: list[str], root: Path | None =
     space, files = read_space(overrides), ConfigFiles(config_dirs)
     plans = check(space, files)
     apply_settings(plans[0])
+    check_inputs([plan.jobs[0].config for plan in plans])
     require(launcher_name(plans[0]) in ("parallel", "basic"), "A search runs locally. Leave out hydra/launcher.")
     workers = launcher_jobs(plans[0]) or usable_workers(plan.jobs[0].config for plan in plans)
     if root is None:
         root = sweep_root(plans[0], "tune")
         remedy = "Choose another hydra.sweep.dir, or continue with `drlrun resume`."
-        require(not (root / layout.SWEEP).exists(), f"{root} already holds a sweep or a search. {remedy}")
+        require(not (root / layout.SWEEP).exists() and not layout.is_run(root), f"{root} is in use. {remedy}")
     with Painter() as painter, locked(root), offering_resume(root, []):
         remember(root, overrides, files)
         search = Search(space, files, root, plans[0].jobs[0].config.seed)

@@ -1,14 +1,13 @@
 """A comparison in the terminal."""
 
 import math
-import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -16,17 +15,10 @@ from drlrun.analysis.across_envs import AcrossEnvs, featured
 from drlrun.analysis.comparison import Comparison, Pair, Summary
 from drlrun.analysis.groups import partition
 from drlrun.analysis.tables import why_no_interval
+from drlrun.cli.terminal import make_console, number, shell_path
 from drlrun.core.text import printable
 
 MAX_NAMED = 10  # runs left out for one reason
-
-
-def make_console() -> Console:
-    """Prints text as it is. A log or a pipe has no width to keep to, so paths and rows stay whole there."""
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 200
-    return console
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -59,21 +51,11 @@ def print_files(out: Path) -> None:
         console.print(Text.assemble((f"{name} ", "dim"), path, (remark, "dim")), soft_wrap=True)
 
 
-def shell_path(path: Path) -> str:
-    return printable(shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)), 4096)
-
-
-def number(value: float) -> str:
-    if not math.isfinite(value):
-        return "–"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"
-
-
-def _interval(interval: tuple[float, float] | None, otherwise: str | None) -> str:
+def interval_text(interval: tuple[float, float] | None, otherwise: str | None) -> str:
     return f"{number(interval[0])} to {number(interval[1])}" if interval else otherwise or ""
 
 
-def _grid(first: str, *others: str) -> Table:
+def grid(first: str, *others: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style="dim", border_style="dim", padding=(0, 1, 0, 0))
     table.add_column(first, overflow="fold")
     for heading in others:
@@ -85,14 +67,14 @@ def _table(ranked: list[Summary], comparison: Comparison) -> Table:
     other = "auc" if comparison.stat == "final" else "final"
     thresholds = {summary.solved_return for summary in ranked} - {None}
     solve = [f"steps to {min(thresholds):g}" if len(thresholds) == 1 else "steps to solve"] if thresholds else []
-    table = _grid("", "seeds", comparison.stat, "95% interval", other, *solve, "wall")
+    table = grid("", "seeds", comparison.stat, "95% interval", other, *solve, "wall")
     for summary in ranked:
         scored, started = len(summary.runs), len(summary.group.runs)
         table.add_row(
             printable(summary.group.name),
             Text(f"{scored}/{started}", "red") if scored < started else str(scored),
             Text(number(summary.mean), "bold"),
-            _interval(summary.interval, why_no_interval(summary.scores)),
+            interval_text(summary.interval, why_no_interval(summary.scores)),
             number((summary.areas if other == "auc" else summary.finals).mean()) if scored else "–",
             *([_steps_to_solve(summary)] if solve else []),
             f"{summary.wall_seconds:,.1f} s" if math.isfinite(summary.wall_seconds) else "–",
@@ -156,10 +138,10 @@ def _p(p: float | None) -> list[str]:
 def _across_envs(across: AcrossEnvs) -> Iterator[RenderableType]:
     yield Text.assemble(("\nAcross envs", "bold"), "  scores from 0 (an env's worst run) to 1 (its best)")
     yield Text(printable(", ".join(across.ranges), 1000), "dim")
-    table = _grid("", "interquartile mean", "95% stratified bootstrap")
+    table = grid("", "interquartile mean", "95% stratified bootstrap")
     for each in across.aggregates:
         otherwise = why_no_interval(min(each.strata, key=len)) or "no spread observed"
-        table.add_row(printable(each.method), Text(f"{each.iqm:.2f}", "bold"), _interval(each.interval, otherwise))
+        table.add_row(printable(each.method), Text(f"{each.iqm:.2f}", "bold"), interval_text(each.interval, otherwise))
     yield table
     yield Text("\nProbability of improvement (stratified rank test with Holm's correction, at 5%)", "dim")
     for pair in featured(across.improvements):

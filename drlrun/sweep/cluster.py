@@ -11,7 +11,7 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobStatus
 from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from drlrun.core import layout
 from drlrun.core.errors import require
@@ -29,7 +29,8 @@ def launch(master: DictConfig, root: Path, folders: list[Path]) -> None:
     master.hydra.overrides.hydra = _HANDS_OFF
     ray = OmegaConf.select(master, "hydra.launcher.ray.init")
     if ray is not None:
-        ray.setdefault("include_dashboard", False)
+        with open_dict(ray):
+            ray.setdefault("include_dashboard", False)
     context = HydraContext(ConfigLoaderImpl(create_config_search_path(None)), Callbacks())
     launcher = Plugins.instance().instantiate_launcher(context, functools.partial(_task, Path.cwd()), master)
     outcomes = launcher.launch([[f"+folder='{quote(str(folder.absolute()))}'"] for folder in folders], 0)

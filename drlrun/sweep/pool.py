@@ -4,7 +4,6 @@ A fork starts with every import done, shares nothing with the jobs before it, an
 """
 
 import contextlib
-import gc
 import multiprocessing
 import os
 import signal
@@ -21,7 +20,7 @@ from drlrun.core.errors import RunError
 from drlrun.core.records import read_result
 from drlrun.run import Progress, mark_failed
 from drlrun.run.signals import HeldSignals
-from drlrun.sweep.worker import GRACE_SECONDS, LOG, STOP_SIGNALS, work
+from drlrun.sweep.worker import GRACE_SECONDS, LOG, STOP_SIGNALS, preload, work
 
 POLL_SECONDS = 0.1
 
@@ -47,6 +46,7 @@ class Pool:
         self.signals = HeldSignals()
 
     def __enter__(self) -> Self:
+        preload()
         self._lifeline = os.pipe()
         self.signals.__enter__()
         return self
@@ -96,13 +96,11 @@ class Pool:
         context = multiprocessing.get_context("fork")
         ours, theirs = context.Pipe(duplex=False)
         process = context.Process(target=work, args=(folder, theirs, self._lifeline))
-        gc.freeze()  # or the child's collector would touch, and so copy, every page of Python objects
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # until the child has dropped our handlers
         try:
             process.start()
             self.running[folder] = _Job(folder, process, ours)
         finally:
-            gc.unfreeze()
             theirs.close()
             signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 

@@ -22,19 +22,18 @@ from drlrun.analysis.runs import load_results
 from drlrun.config.files import ConfigFiles, explained
 from drlrun.config.jobs import Plan, plan
 from drlrun.config.overrides import parse_override
-from drlrun.config.schema import RunConfig
+from drlrun.config.schema import RunConfig, to_plain
 from drlrun.config.typed import convert
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
 from drlrun.core.files import write_text
-from drlrun.core.records import config_text
+from drlrun.core.records import config_text, flatten
 from drlrun.core.seeds import child_seed
 from drlrun.run import Progress, create
-from drlrun.run.fence import check_modules, fence_off
+from drlrun.run.fence import check_modules
 from drlrun.sweep.pool import Event, Pool
 from drlrun.sweep.space import Space
 
-STUDY = "study.log"
 TENTHS = 10  # a run is judged for pruning at each tenth of its length
 ENDED = (TrialState.COMPLETE, TrialState.PRUNED)
 
@@ -50,12 +49,16 @@ def compose(space: Space, params: Params, files: ConfigFiles) -> Plan:
 def check(space: Space, files: ConfigFiles) -> list[Plan]:
     """Refuse a value at the edge of the space that works neither alone nor beside the others' extremes."""
     extremes = space.extremes()
-    contexts = [{}, *({key: values[end] for key, values in extremes.items()} for end in (0, -1))]
-    return [
-        _first_valid(space, [context | {key: value} for context in contexts], files)
-        for key, values in extremes.items()
-        for value in values
-    ]
+    contexts = [*({key: values[end] for key, values in extremes.items()} for end in (0, -1)), {}]
+    plans = []
+    for key, values in extremes.items():
+        plans += [_first_valid(space, [context | {key: value} for context in contexts], files) for value in values]
+        whole = type(flatten(to_plain(plans[-1].jobs[0].config)).get(key)) is int
+        require(
+            not (whole and isinstance(space.axes[key], optuna.distributions.FloatDistribution)),
+            f"{key} takes whole numbers. Write {key}=int(interval(LOW,HIGH)).",
+        )
+    return plans
 
 
 def _first_valid(space: Space, candidates: list[Params], files: ConfigFiles) -> Plan:
@@ -78,7 +81,6 @@ def recall(root: Path) -> tuple[list[str], list[str]]:
         record = dict(yaml.safe_load((root / layout.SWEEP).read_bytes()) or {})
     layout.check_format(record.get("format"), root / layout.SWEEP)
     overrides, folders = (convert(list[str], record.get(key), key) for key in ("overrides", "config_dirs"))
-    fence_off(root)
     for text in overrides:
         if text.lstrip("+").startswith(("plugins=", "env=", "env.id=", "env.wrappers=")):
             check_modules({"plugins": parse_override(text).values})
@@ -110,7 +112,7 @@ class Search:
         self.study = optuna.create_study(
             study_name="drlrun",
             direction="maximize",
-            storage=JournalStorage(JournalFileBackend(str(root / STUDY))),
+            storage=JournalStorage(JournalFileBackend(str(root / layout.STUDY))),
             pruner=median if space.settings.prune else optuna.pruners.NopPruner(),
             load_if_exists=True,
         )

@@ -1,6 +1,8 @@
 """What happens inside the process that is forked for one job."""
 
 import contextlib
+import functools
+import gc
 import logging
 import os
 import signal
@@ -11,13 +13,34 @@ import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+import numpy as np
+
+from drlrun.config.jobs import compose_run
 from drlrun.core.errors import RunError, UsageError
 from drlrun.core.records import read_result
-from drlrun.run import mark_failed, resume
+from drlrun.data.collector import Collector
+from drlrun.data.experts import Untaped
+from drlrun.envs.batch import Envs
+from drlrun.run import mark_failed, provenance, resume
+from drlrun.tape import warm_up
 
 LOG = "output.log"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 GRACE_SECONDS = 30  # for a job to save itself once it is told to stop
+
+
+@functools.cache
+def preload() -> None:
+    """Load in the parent what every fork would otherwise load for itself, at half a second each.
+
+    One step of the default env brings in Numba's machinery. No code of the user's runs here, and torch starts no
+    threads, which would not survive a fork.
+    """
+    warm_up()
+    provenance()
+    with contextlib.closing(Envs(compose_run().env, seed=0)) as envs:
+        Collector(envs, gamma=1).steps(Untaped(lambda rows: np.zeros(len(rows), np.int64)), 1)
+    gc.freeze()  # or each fork's collector would touch, and so copy, every page of Python objects
 
 
 def work(folder: Path, parent: Connection, lifeline: tuple[int, int]) -> None:
@@ -51,6 +74,8 @@ def _end_with_parent(lifeline: int) -> None:
 
 def _print_into(path: Path) -> None:
     """Whatever an env prints, from C too, would tear the sweep's display."""
+    if path.is_symlink():  # in a folder from someone else, it could point anywhere
+        path.unlink()
     log = path.open("a", buffering=1, encoding="utf-8", errors="backslashreplace")
     for descriptor in (1, 2):
         os.dup2(log.fileno(), descriptor)

@@ -1,0 +1,126 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from drlrun.analysis.runs import load_results
+from drlrun.cli.main import main
+from drlrun.config.jobs import compose_run
+from drlrun.run import train
+from drlrun.sweep import sizing
+from tests.support import tiny
+from tests.sweep.unruly_env import OVERRIDES
+
+PROGRAM = [sys.executable, "-c", "from drlrun.cli.main import console; console()"]
+CHECKOUT = Path(__file__).parents[2]
+
+
+def sweep(root, *overrides):
+    return main(["train", "-m", *overrides, f"hydra.sweep.dir={root}"])
+
+
+def statuses(root):
+    return sorted(run.status for run in load_results(root))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("launcher", ["parallel", "submitit_local"])
+def test_a_job_has_the_weights_of_the_same_job_alone(tmp_path, capsys, launcher):
+    if launcher != "parallel":
+        pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    seeds = "seed=0,1,2" if launcher == "parallel" else "seed=2"
+    assert sweep(tmp_path / "sweep", *tiny("ppo"), seeds, f"hydra/launcher={launcher}") == 0
+    alone = train(compose_run([*tiny("ppo"), "seed=2"]), tmp_path / "alone")
+    same = [
+        run.seed for run in load_results(tmp_path / "sweep") if run.result["weights_sha256"] == alone["weights_sha256"]
+    ]
+    assert same == [2]
+    assert "95% interval" in capsys.readouterr().out
+    assert (tmp_path / "sweep" / "comparison" / "curves.png").exists()
+
+
+def test_a_job_that_raises_exits_or_is_killed_costs_only_itself(tmp_path, capfd):
+    assert sweep(tmp_path, *OVERRIDES, "env.kwargs.fault=raise,exit,vanish,kill,print,none") == 1
+    runs = {run.config["env.kwargs.fault"]: run for run in load_results(tmp_path)}
+    shown = capfd.readouterr().out
+    summary = shown.split("Left out")[1]
+    for fault, words in {"raise": "boom", "exit": "sys.exit(0)", "vanish": "status 0", "kill": "signal 9"}.items():
+        assert runs[fault].status == "failed" and words in runs[fault].result["error"]
+        assert words in summary and runs[fault].folder.name in summary
+    assert runs["none"].finished and runs["print"].finished
+    assert "unruly_env.py" in (runs["raise"].folder / "output.log").read_text()
+    assert "chatter" in (runs["print"].folder / "output.log").read_text() and "chatter" not in shown
+
+
+def test_no_job_starts_if_the_last_ones_config_is_bad(tmp_path):
+    assert sweep(tmp_path / "sweep", *OVERRIDES, "algo.gamma=0.9,1.5") == 2
+    assert not (tmp_path / "sweep").exists()
+
+
+def test_swept_text_stays_inside_the_sweeps_folder(tmp_path):
+    root = tmp_path / "a" / "b" / "sweep"
+    assert sweep(root, *OVERRIDES, f"env.kwargs.fault='../../x','[red]','$x$','=1',{'y' * 300}") == 0
+    assert [run.folder.parent for run in load_results(tmp_path)] == [root] * 5
+
+
+@pytest.mark.parametrize(
+    ("number", "whole_group", "status"), [(signal.SIGINT, True, 130), (signal.SIGTERM, False, 143), (9, False, -9)]
+)
+def test_a_stopped_sweep_saves_its_jobs_leaves_no_process_and_resumes(tmp_path, number, whole_group, status):
+    job = [*OVERRIDES, "env.kwargs.fault=slow", "total_steps=240"]
+    root = tmp_path / "sweep"
+    command = [*PROGRAM, "train", "-m", *job, "seed=0,1,2", "hydra.launcher.jobs=2", f"hydra.sweep.dir={root}"]
+    with psutil.Popen(
+        command, cwd=CHECKOUT, env=os.environ | {"UNRULY_SLOW": "1"}, start_new_session=True, stderr=subprocess.PIPE
+    ) as parent:
+        wait_for(lambda: sum(path.stat().st_size > 0 for path in root.glob("*/metrics.jsonl")) == 2)
+        children = parent.children(recursive=True)
+        (os.killpg if whole_group else os.kill)(parent.pid, number)
+        assert b"Traceback" not in parent.stderr.read()
+        assert parent.wait() == status
+    wait_for(lambda: all(map(has_ended, children)))
+    assert statuses(root) == ["interrupted", "interrupted", "not started"]
+    assert load_results(root)[0].result["steps"] > 0
+
+    if number == signal.SIGINT:
+        assert main(["resume", str(root)]) == 0
+        assert statuses(root) == ["finished"] * 3
+        straight = train(compose_run(job), tmp_path / "straight")
+        assert load_results(root)[0].result["weights_sha256"] == straight["weights_sha256"]
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize(
+    ("cores", "gigabytes", "overrides", "workers"),
+    [
+        (8, 64, [], 8),
+        (8, 64, ["threads=4"], 2),
+        (8, 0.5, [], 2),
+        (8, 0.01, [], 1),
+        (8, 3, ["algo=dqn", "algo.buffer_size=2e7", "total_steps=2e7"], 2),
+        (8, 3, ["algo=dqn", "algo.buffer_size=2e7", "total_steps=1e4"], 8),
+    ],
+)
+def test_the_pool_fits_the_cores_and_the_free_memory(monkeypatch, cores, gigabytes, overrides, workers):
+    config = compose_run(overrides)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)), raising=False)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=int(gigabytes * 1e9)))
+    assert sizing.usable_workers([config]) == workers

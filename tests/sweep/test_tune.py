@@ -1,0 +1,94 @@
+import dataclasses
+
+import pytest
+
+from drlrun.analysis.runs import load_results
+from drlrun.cli.main import main
+from drlrun.config.files import ConfigFiles
+from drlrun.config.jobs import compose_run
+from drlrun.run import load_config
+from tests.sweep.unruly_env import OVERRIDES
+
+pytest.importorskip("optuna")
+
+from drlrun.sweep.pool import Pool
+from drlrun.sweep.search import Search
+from drlrun.sweep.space import read_space
+
+
+def search(root, *overrides):
+    return Search(read_space([*OVERRIDES, *overrides]), ConfigFiles(), root, seed=0)
+
+
+def finish(study):
+    with Pool(1) as pool:
+        list(study.run(pool))
+    return study.ended()
+
+
+def test_the_winner_is_scored_on_fresh_seeds_and_written_as_an_experiment(tmp_path, capsys):
+    space = ["env.kwargs.reward=interval(0,1)", "algo.lr=tag(log,interval(1e-4,1e-2))", "network.hidden=[4],[4,4]"]
+    settings = ["tune.trials=2", "tune.seeds=2", "tune.fresh_seeds=2", f"hydra.sweep.dir={tmp_path}"]
+    assert main(["tune", *OVERRIDES, "estimator=td", *space, *settings]) == 0
+    trials = load_results(tmp_path / "trials")
+    (rematch,) = tmp_path.glob("winner=*")
+    fresh = load_results(rematch / "tuned")
+    assert [run.seed for run in trials] == [0, 1, 0, 1] and [run.seed for run in fresh] == [2, 3]
+    assert fresh[0].config["env.kwargs.reward"] == max(run.config["env.kwargs.reward"] for run in trials)
+    assert "untuned" in capsys.readouterr().out
+
+    from_file = compose_run(["experiment=tuned", "seed=2"], [tmp_path])
+    assert dataclasses.replace(from_file, experiment=None, arm="tuned") == load_config(fresh[0].folder)
+
+    assert main(["resume", str(tmp_path), "tune.trials=3"]) == 0
+    assert len(load_results(tmp_path / "trials")) == 6
+    assert [run.result for run in load_results(tmp_path / "trials")[:4]] == [run.result for run in trials]
+
+
+def test_a_trial_that_lags_is_pruned_before_its_other_seeds(tmp_path):
+    study = search(tmp_path, "env.kwargs.reward=interval(0,9)", "tune.trials=7", "tune.seeds=2", "total_steps=16")
+    for reward in (5, 5, 5, 5, 5, 1, 9):
+        study.study.enqueue_trial({"env.kwargs.reward": reward})
+    assert [trial.state.name for trial in finish(study)[5:]] == ["PRUNED", "COMPLETE"]
+    assert not (tmp_path / "trials" / "trial=5" / "seed=1").exists()
+    assert study.best().value == 36
+
+
+def test_a_failed_trial_costs_only_itself(tmp_path):
+    study = search(tmp_path, "env.kwargs.fault=kill,none", "tune.trials=2", "tune.seeds=1")
+    for fault in ("kill", "none"):
+        study.study.enqueue_trial({"env.kwargs.fault": fault})
+    failed, finished = finish(study)
+    assert "signal 9" in failed.user_attrs["error"] and study.best().number == finished.number
+
+
+def test_a_trial_cut_short_goes_on_in_its_own_folders(tmp_path):
+    overrides = ["algo.lr=interval(1e-4,1e-2)", "tune.trials=1", "tune.seeds=2"]
+    first = search(tmp_path, *overrides)
+    with Pool(1) as pool:
+        next(event for _, event in first.run(pool) if isinstance(event, dict))
+    (done,) = load_results(tmp_path / "trials")
+    (trial,) = finish(search(tmp_path, *overrides))
+    runs = load_results(tmp_path / "trials")
+    assert [run.config["algo.lr"] for run in runs] == [trial.params["algo.lr"]] * 2
+    assert runs[0].result == done.result and runs[1].finished
+
+
+@pytest.mark.parametrize(
+    ("overrides", "words"),
+    [
+        ([], "nothing to search"),
+        (["algo.lr=interval(0.1,0.2)", "tune.trails=3"], "tune.trials"),
+        (["algo.lr=interval(0.1,0.2)", "tune.seeds=0"], "tune.seeds"),
+        (["algo.lr=tag(log,interval(0,1))"], "above 0"),
+        (["algo.lrr=interval(0.1,0.2)"], "algo.lr?"),
+        (["algo.gamma=interval(0.5,1.5)"], "algo.gamma"),
+        (["algo.epochs=interval(1,8)"], "int(interval"),
+        (["seed=1,2"], "tune.seeds"),
+        (["env=cartpole,acrobot"], "different envs"),
+    ],
+)
+def test_refusals(tmp_path, monkeypatch, capsys, overrides, words):
+    monkeypatch.chdir(tmp_path)
+    assert main(["tune", *overrides]) == 2
+    assert words in capsys.readouterr().err and not list(tmp_path.iterdir())

@@ -1,0 +1,50 @@
+"""An env that misbehaves as told."""
+
+import os
+import signal
+import sys
+import time
+
+import gymnasium as gym
+import numpy as np
+
+
+class Unruly(gym.Env):
+    observation_space = gym.spaces.Box(-1, 1, (1,))
+    action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, fault="none", reward=1.0):
+        self.fault, self.reward = fault, reward
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        if self.fault == "raise":
+            raise ValueError("boom")
+        if self.fault == "exit":
+            sys.exit(0)
+        if self.fault == "vanish":
+            os._exit(0)
+        if self.fault == "kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.fault == "print":
+            os.write(1, b"chatter\n")
+        if self.fault == "slow" and os.environ.get("UNRULY_SLOW"):
+            time.sleep(0.1)
+        return np.zeros(1, np.float32), self.reward, False, False, {}
+
+
+gym.register("Unruly-v0", Unruly, max_episode_steps=4)
+
+OVERRIDES = [
+    "algo=ppo",
+    "env.id=tests.sweep.unruly_env:Unruly-v0",
+    "env.num_envs=1",
+    "algo.rollout_steps=8",
+    "algo.batch_size=8",
+    "algo.epochs=1",
+    "eval.episodes=1",
+    "total_steps=32",
+]
