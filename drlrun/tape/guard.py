@@ -4,12 +4,14 @@ import collections
 import functools
 import gc
 import logging
+import sys
 import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.hooks import RemovableHandle
 
 PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic, torch.dtype, torch.device)
 SEQUENCES = (list, tuple, set, frozenset, collections.deque)
@@ -17,6 +19,8 @@ NOT_WALKED = (*PLAIN, torch.Tensor, np.ndarray, type, types.ModuleType, logging.
 MODULE_TABLES = "_parameters", "_buffers", "_modules"
 # nn.Module's other attributes are bookkeeping that no forward pass reads.
 MODULE_IGNORED = set(vars(torch.nn.Module())) - {"training", "_forward_hooks", "_forward_pre_hooks"}
+# No attribute of these, other than their weights and children, changes what they compute.
+SETTLED_LAYERS = {torch.nn.Linear, torch.nn.Sequential, torch.nn.ModuleList, torch.nn.Tanh, torch.nn.ReLU}
 
 
 class Snapshot:
@@ -26,7 +30,7 @@ class Snapshot:
         self.values: dict[str, Any] = {}
         self.containers: list[Any] = []  # the objects that hold the values
         self.tensors: dict[str, torch.Tensor] = {}  # those on the storages in `used`
-        self._used, self._seen = set(used), set[int]()
+        self._used, self._seen, self._tensors_met = set(used), set[int](), 0
         self._walk("", function)
         self.addresses = {path: tensor.data_ptr() for path, tensor in self.tensors.items()}
 
@@ -34,38 +38,50 @@ class Snapshot:
         if getattr(type(x), "tape_opaque", False):
             return
         self.values[path] = x
-        if isinstance(x, torch.Tensor) and x.layout == torch.strided and x.untyped_storage()._cdata in self._used:
-            self.tensors[path] = x
+        if isinstance(x, torch.Tensor):
+            self._tensors_met += 1
+            if self._used and x.layout == torch.strided and x.untyped_storage()._cdata in self._used:
+                self.tensors[path] = x
         if isinstance(x, NOT_WALKED) or id(x) in self._seen:
             return
         self._seen.add(id(x))
-        containers, tensors = len(self.containers), len(self.tensors)
+        containers, tensors, met = len(self.containers), len(self.tensors), self._tensors_met
         for child_path, child in self._children(path, x):
             self._walk(child_path, child)
-        if type(x).__module__.startswith("torch.nn.") and len(self.tensors) == tensors and list(x.parameters()):
-            del self.containers[containers:]  # a stock layer that was not called: not worth checking on every call
+        # Another network, or a replay buffer, that the function never touched is not worth checking on every call.
+        idle = isinstance(x, torch.nn.Module) and len(self.tensors) == tensors and self._tensors_met > met
+        if idle and path != "self":
+            del self.containers[containers:]
 
     def _children(self, path: str, x: Any) -> list[tuple[str, Any]]:
         if isinstance(x, types.MethodType):
             return [("self" if not path else f"{path}.__self__", x.__self__), (f"{path}.__func__", x.__func__)]
         if isinstance(x, types.FunctionType):
-            cells = dict(zip(x.__code__.co_freevars, x.__closure__ or (), strict=True))
-            self.containers += cells.values()
-            return [(f"{path}.{name}".lstrip("."), v) for name, cell in cells.items() for v in gc.get_referents(cell)]
+            return self._variables(x, "" if path in ("", ".__func__") else f"{path}.")
         if isinstance(x, functools.partial):
             return [(f"{path}.{name}", getattr(x, name)) for name in ("func", "args", "keywords")]
         if isinstance(x, (dict, *SEQUENCES)):
-            self.containers.append(x)
+            self.containers += [] if isinstance(x, tuple) or (path.endswith("_hooks") and not x) else [x]
             return [(f"{path}[{key!r}]", item) for key, item in (x.items() if isinstance(x, dict) else enumerate(x))]
-        attributes = dict(getattr(x, "__dict__", {}))
-        self.containers += [x, getattr(x, "__dict__", None)]
-        attributes |= {name: getattr(x, name, None) for name in getattr(type(x), "__slots__", ())}
+        attributes, slots = getattr(x, "__dict__", {}), getattr(type(x), "__slots__", ())
+        if type(x) not in SETTLED_LAYERS and not getattr(getattr(x, "__dataclass_params__", None), "frozen", False):
+            self.containers += [attributes, x] if slots or sys.version_info >= (3, 13) else [attributes]
+        attributes = attributes | {name: getattr(x, name, None) for name in slots}
         if isinstance(x, torch.nn.Module):
             tables = [attributes[name] for name in MODULE_TABLES]
             self.containers += filter(None, tables)
             attributes = {name: item for name, item in attributes.items() if name not in MODULE_IGNORED}
             attributes |= tables[0] | tables[1] | tables[2]
         return [(f"{path}.{name}", item) for name, item in attributes.items()]
+
+    def _variables(self, function: types.FunctionType, prefix: str) -> list[tuple[str, Any]]:
+        """What a function closes over, and for the taped one itself, the plain globals that it names."""
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        variables = [(prefix + name, value) for name, cell in cells.items() for value in gc.get_referents(cell)]
+        scope, names = function.__globals__, () if prefix else function.__code__.co_names
+        plain = [(name, scope[name]) for name in names if isinstance(scope.get(name), (int, float, str))]
+        self.containers += [*cells.values(), *([scope] if plain else [])]
+        return [(name, value) for name, value in variables if name != "__class__"] + plain
 
     def changed_in(self, later: "Snapshot") -> str | None:
         """The path of a value that has since been replaced, removed or moved."""
@@ -89,6 +105,7 @@ class Guard:
     def __init__(self, function: Callable[..., Any], state: dict[int, torch.Tensor]) -> None:
         self.snapshot = Snapshot(function, state)
         self.containers = tuple(self.snapshot.containers)
+        self.hooks_made = RemovableHandle.next_id  # one number stands for every module's empty tables of hooks
         self.contents = gc.get_referents(*self.containers)
         named = {tensor.untyped_storage()._cdata for tensor in self.snapshot.tensors.values()}
         tensors = [*self.snapshot.tensors.values(), *(tensor for key, tensor in state.items() if key not in named)]
@@ -101,6 +118,7 @@ class Guard:
     def holds(self) -> bool:
         """False means only that a closer look is needed."""
         try:
-            return gc.get_referents(*self.containers) == self.contents and not self.moved()
+            same = gc.get_referents(*self.containers) == self.contents
         except (RuntimeError, ValueError):  # `==` met an array that was rebound
             return False
+        return same and RemovableHandle.next_id == self.hooks_made and not self.moved()

@@ -1,21 +1,22 @@
 # mypy: allow-untyped-defs
 """The interpreter: one Numba function that walks a table and runs a small kernel for each row.
 
-Only `native` imports this file, and only when no compiled copy is cached.
+When no compiled copy is cached, `native` runs this file as a script, which prints the LLVM IR. It imports its two
+neighbours directly, to skip the package's import of torch.
 """
 
+import gc
 import math
 
-from numba import float32, float64, int32, int64, njit, uint8
+import opcodes as o
+import simd
+from numba import cfunc, float32, float64, int32, int64, njit, uint8
+from opcodes import NUMBERS, OUT, A, B, C
+from simd import LANES, convert, fma, load, numbers, pointer, reinterpret, splat, store, where
 
-from drlrun.tape import opcodes as o
-from drlrun.tape import simd
-from drlrun.tape.opcodes import NUMBERS, OUT, A, B, C
-from drlrun.tape.simd import LANES, convert, fma, load, numbers, pointer, reinterpret, splat, store, where
-
-# Nothing allocates or raises, so that once inlined the code needs none of Numba's runtime.
+# Nothing allocates or raises, so the optimised code needs none of Numba's runtime.
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
-inline = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+compiled = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
 
 LN2 = math.log(2)
 LN2_HIGH = 355 / 512  # so few bits that its multiples are exact
@@ -23,7 +24,7 @@ ROUNDER = 1.5 * 2**23  # adding it leaves a float32's nearest integer in the low
 FLUSH_TO_ZERO = 0x8000
 
 
-@inline
+@compiled
 def split_exp(x):
     """n and q with exp(x) = 2^n (1 + q), by Taylor's series on what is left of x."""
     n = fma(x, 1 / LN2, ROUNDER) - ROUNDER
@@ -31,18 +32,18 @@ def split_exp(x):
     return n, fma(r * r, fma(r, fma(r, fma(r, fma(r, 1 / 720, 1 / 120), 1 / 24), 1 / 6), 1 / 2), r)
 
 
-@inline
+@compiled
 def power_of_two(n):
     return reinterpret(reinterpret(n + (ROUNDER + 127), int32) << 23, float32)
 
 
-@inline
+@compiled
 def clamp(x, limit):
     x = where(x > limit, limit, x)
     return where(x < -limit, -limit, x)
 
 
-@inline
+@compiled
 def float32_function(op, x):
     if op == o.TANH:
         n, q = split_exp(clamp(x + x, 20.0))
@@ -65,7 +66,7 @@ def float32_function(op, x):
     return where(x < 0, math.nan, where(x == 0, -math.inf, where(x < math.inf, result, x)))
 
 
-@inline
+@compiled
 def float_op(op, a, b, c):
     if op == o.MULTIPLY_ADD:
         return fma(a, b, c)
@@ -82,12 +83,12 @@ def float_op(op, a, b, c):
     return simd.floor(a) if op == o.FLOOR else simd.rint(a)
 
 
-@inline
+@compiled
 def float32_op(op, a, b, c):
     return float32_function(op, a) if o.EXP <= op <= o.TANH else float_op(op, a, b, c)
 
 
-@inline
+@compiled
 def integer_op(op, a, b, c):
     if op == o.AND:
         return a & b
@@ -98,7 +99,7 @@ def integer_op(op, a, b, c):
     return a << b if op == o.SHIFT_LEFT else a >> b
 
 
-@inline
+@compiled
 def combine(op, a, b):
     if op == o.ADD:
         return a + b
@@ -107,7 +108,7 @@ def combine(op, a, b):
     return where((a < b) | (a != a), a, b)
 
 
-@inline
+@compiled
 def operand(address, kind, step, i, count):
     """The next elements of a dense operand (step 1), or a single one spread out (step 0)."""
     array = pointer(address, kind)
@@ -115,7 +116,7 @@ def operand(address, kind, step, i, count):
 
 
 def make_map(kind, own_op):
-    @inline
+    @compiled
     def map_elements(row):
         target, a_at, b_at, c_at = row[OUT], row[A], row[B], row[C]
         op, size, a_step, b_step, c_step = numbers(row)[:5]
@@ -153,14 +154,14 @@ def make_map(kind, own_op):
     return map_elements
 
 
-@inline
+@compiled
 def copy(row, kind):
     out, a = pointer(row[OUT], kind), pointer(row[A], kind)
     planes, lines, size, out_plane, out_line, out_step, a_plane, a_line, a_step = numbers(row)[:9]
     for plane in range(planes):
         for line in range(lines):
             to, at = plane * out_plane + line * out_line, plane * a_plane + line * a_line
-            if out_step == 1 and a_step <= 1 and a_step >= 0:
+            if out_step == 1 and 0 <= a_step <= 1:
                 for i in range(0, size, LANES):
                     store(out, to + i, size - i, load(a, at + i, size - i) if a_step else splat(a[at], kind))
             else:
@@ -168,7 +169,7 @@ def copy(row, kind):
                     out[to + i * out_step] = a[at + i * a_step]
 
 
-@inline
+@compiled
 def reduce(row, kind):
     """Fold the middle dimension of [outer, length, inner]; `running` keeps every partial result."""
     out, a = pointer(row[OUT], kind), pointer(row[A], kind)
@@ -185,7 +186,7 @@ def reduce(row, kind):
             store(out, at if running else block * inner + i, count, result)
 
 
-@inline
+@compiled
 def take_or_put(row, kind):
     """Move chunks between a dense array and the offsets that LOCATE has checked."""
     out, a, offsets = pointer(row[OUT], kind), pointer(row[A], kind), pointer(row[B], int64)
@@ -201,7 +202,7 @@ def take_or_put(row, kind):
             store(out, to + i, size - i, values + load(out, to + i, size - i) if accumulate else values)
 
 
-@inline
+@compiled
 def move(row, kind):
     if row[o.KERNEL] == o.COPY:
         copy(row, kind)
@@ -211,11 +212,21 @@ def move(row, kind):
         take_or_put(row, kind)
 
 
-@inline
+@compiled
+def transpose(row):
+    lines, size, out_line, a_step = numbers(row)[:4]
+    for i in range(0, lines, o.SQUARE):
+        for j in range(0, size, o.SQUARE):
+            target, source = row[OUT] + 4 * (i * out_line + j), row[A] + 4 * (j * a_step + i)
+            simd.transpose_square(target, 4 * out_line, source, 4 * a_step)
+
+
+@compiled
 def product(row, kind):
-    """out = a @ b + c, a tile at a time. OpenBLAS would spend as long on packing matrices this small."""
+    """out = a @ b + c, with or without ReLU, a tile at a time. Unlike BLAS it does not repack small matrices."""
     out, a, b, c = pointer(row[OUT], kind), pointer(row[A], kind), pointer(row[B], kind), pointer(row[C], kind)
-    m, n, k, a_line, a_step, b_line = numbers(row)[:6]
+    m, n, k, a_line, a_step, b_line, relu = numbers(row)[:7]
+    floor = splat(0.0 if relu else -math.inf, kind)
     for j in range(0, n, LANES):
         count = n - j
         bias = load(c, j, count)
@@ -229,15 +240,15 @@ def product(row, kind):
                 s0, s1 = fma(a[i0 * a_line + at], line, s0), fma(a[i1 * a_line + at], line, s1)
                 s2, s3 = fma(a[i2 * a_line + at], line, s2), fma(a[i3 * a_line + at], line, s3)
                 s4, s5 = fma(a[i4 * a_line + at], line, s4), fma(a[i5 * a_line + at], line, s5)
-            store(out, i0 * n + j, count, s0)
-            store(out, i1 * n + j, count, s1)
-            store(out, i2 * n + j, count, s2)
-            store(out, i3 * n + j, count, s3)
-            store(out, i4 * n + j, count, s4)
-            store(out, i5 * n + j, count, s5)
+            store(out, i0 * n + j, count, where(s0 < floor, floor, s0))
+            store(out, i1 * n + j, count, where(s1 < floor, floor, s1))
+            store(out, i2 * n + j, count, where(s2 < floor, floor, s2))
+            store(out, i3 * n + j, count, where(s3 < floor, floor, s3))
+            store(out, i4 * n + j, count, where(s4 < floor, floor, s4))
+            store(out, i5 * n + j, count, where(s5 < floor, floor, s5))
 
 
-@inline
+@compiled
 def dots(row, kind):
     """out = a @ b.T + c, one dot product at a time: for results too narrow to fill a tile."""
     out, a, b, c = pointer(row[OUT], kind), pointer(row[A], kind), pointer(row[B], kind), pointer(row[C], kind)
@@ -253,7 +264,7 @@ def dots(row, kind):
             out[i * n + j] = simd.total(sums) + c[j]
 
 
-@inline
+@compiled
 def gemm(row, address):
     """BLAS takes every argument by reference, so it reads the row's own cells. C points to 0 and 1."""
     at, one = address + 8 * (NUMBERS + 1), row[C] + (4 if row[o.TYPE] == o.F32 else 8)
@@ -261,7 +272,7 @@ def gemm(row, address):
     simd.call(row[NUMBERS], (*shape, one, row[A], at + 40, row[B], at + 48, row[C], row[OUT], at + 16))
 
 
-@inline
+@compiled
 def libm(row):
     out, a, b = pointer(row[OUT], float64), pointer(row[A], float64), pointer(row[B], float64)
     function, size, a_step, b_step = numbers(row)[:4]
@@ -269,7 +280,7 @@ def libm(row):
         out[i] = simd.call(function, (a[i * a_step], b[i * b_step]))
 
 
-@inline
+@compiled
 def locate(row):
     """out = b + a * stride for indices a, wrapping negative ones. False if one is out of range."""
     out, a, b = pointer(row[OUT], int64), pointer(row[A], int64), pointer(row[B], int64)
@@ -281,7 +292,7 @@ def locate(row):
     return True
 
 
-@inline
+@compiled
 def divide(row):
     out, a, b = pointer(row[OUT], int64), pointer(row[A], int64), pointer(row[B], int64)
     _, size, a_step, b_step = numbers(row)[:4]
@@ -322,6 +333,8 @@ def interpret(table, length, position, end):
                 move(row, int64)
             else:
                 move(row, uint8)
+        elif kernel == o.TRANSPOSE:
+            transpose(row)
         elif kernel == o.PRODUCT:
             product(row, float32) if kind == o.F32 else product(row, float64)
         elif kernel == o.DOTS:
@@ -339,3 +352,9 @@ def interpret(table, length, position, end):
         turn, index = (turn + 1, 0) if index + 1 == length else (turn, index + 1)
     simd.set_float_mode(0, mode)
     return position
+
+
+if __name__ == "__main__":
+    gc.disable()  # the compiler makes millions of objects, and this process is about to end
+    function = cfunc("int64(int64, int64, int64, int64)", **OPTIONS)(interpret)
+    print(function.native_name, function.inspect_llvm(), sep="\n")

@@ -10,6 +10,8 @@ import functools
 import hashlib
 import logging
 import os
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -46,13 +48,19 @@ def interpreter() -> Any:
 
 
 def _compile(llvm: Any, machine: Any) -> bytes:
-    import numba
-
-    from drlrun.tape import kernels
-
-    compiled = numba.cfunc("int64(int64, int64, int64, int64)", **kernels.OPTIONS)(kernels.interpret)
-    module = llvm.parse_assembly(compiled.inspect_llvm())
-    module.get_function(compiled.native_name).name = SYMBOL
+    """Numba's own optimiser is off, as it would go over each kernel again for every caller."""
+    settings = {"NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0", "PYTHONSAFEPATH": ""}
+    command = [sys.executable, str(Path(__file__).with_name("kernels.py"))]
+    entry, text = subprocess.check_output(command, env=os.environ | settings, text=True).split("\n", 1)
+    module = llvm.parse_assembly(text)
+    for function in module.functions:
+        if function.name != entry and not function.is_declaration:
+            function.linkage = "internal"
+    module.get_function(entry).name = SYMBOL
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
     return machine.emit_object(module)
 
 

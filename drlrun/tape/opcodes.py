@@ -9,7 +9,7 @@ KERNEL, TYPE, OUT, A, B, C, NUMBERS = range(7)
 F32, F64, I64, U8 = range(4)
 
 # Kernels. The last three can stop the interpreter: a bad index, a division by zero, an op that torch must run.
-MAP, COPY, REDUCE, TAKE, PUT, PRODUCT, DOTS, GEMM, LIBM, STREAM, LOCATE, DIVIDE, TORCH = range(13)
+MAP, COPY, REDUCE, TAKE, PUT, TRANSPOSE, PRODUCT, DOTS, GEMM, LIBM, STREAM, LOCATE, DIVIDE, TORCH = range(14)
 
 # What MAP does to each element, grouped by the number of operands.
 FROM_F32, FROM_F64, FROM_I64, FROM_U8, ABS, SQRT, FLOOR, ROUND, EXP, LOG, TANH = range(11)
@@ -18,3 +18,4 @@ MULTIPLY_ADD, GATE, WHERE = range(27, 30)
 
 # PRODUCT computes this many rows at once: their sums just fit the registers of AVX2.
 TILE_ROWS = 6
+SQUARE = 16  # TRANSPOSE moves squares of this side

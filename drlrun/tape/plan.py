@@ -5,7 +5,7 @@ import collections
 import torch
 
 from drlrun.tape import opcodes as o
-from drlrun.tape.primitives import Row
+from drlrun.tape.primitives import Row, constant
 from drlrun.tape.views import Buffer, View
 
 ALIGNMENT = 64
@@ -13,7 +13,7 @@ ALIGNMENT = 64
 
 def plan(rows: list[Row]) -> tuple[list[Row], torch.Tensor]:
     """The rows worth running, and the scratch memory that they use."""
-    rows = _without_copies(_live(rows))
+    rows = _without_copies(_fuse_relu(_live(rows)))
     return rows, _allocate(rows)
 
 
@@ -37,6 +37,22 @@ def _live(rows: list[Row]) -> list[Row]:
             live.append(row)
             needed.update(map(_root, row.inputs))
     return live[::-1]
+
+
+def _fuse_relu(rows: list[Row]) -> list[Row]:
+    """A product that only the next row's ReLU reads applies it while the tile is in registers."""
+    readers = collections.Counter(_root(view) for row in rows for view in row.inputs)
+    fused = rows[:1]
+    for row in rows[1:]:
+        last = fused[-1]
+        if last.kernel == o.PRODUCT and row.kernel == o.MAP and row.numbers[0] == o.MAX and last.out:
+            x, bound, _ = row.inputs
+            alone = _root(x).owner is None and readers[_root(x)] == 1 and x.span() == last.out.span()
+            if alone and row.numbers[1] == last.out.size and bound is constant(0, x.dtype):
+                fused[-1] = last._replace(out=row.out, numbers=(*last.numbers, True))
+                continue
+        fused.append(row)
+    return fused
 
 
 def _without_copies(rows: list[Row]) -> list[Row]:

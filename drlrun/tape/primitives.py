@@ -19,7 +19,7 @@ from drlrun.tape.views import Shape, View, dense_strides
 
 TYPES = {torch.float32: o.F32, torch.float64: o.F64, torch.int64: o.I64, torch.uint8: o.U8, torch.bool: o.U8}
 SHORT = 16  # a dimension shorter than this is better not the innermost loop
-LARGE_PRODUCT = 2**23  # multiply-adds from which OpenBLAS's packing and threads pay
+THREADED_PRODUCT, LARGE_PRODUCT = 2**23, 2**27  # multiply-adds from which OpenBLAS's threads, or its packing, pay
 
 
 class Row(NamedTuple):
@@ -153,8 +153,13 @@ def copy(out: Value, source: Any) -> Value:
             loops[-1] = (loops[-1][0] * size, to, at)
         elif size > 1:
             loops.append((size, to, at))
+    if out.dtype == torch.float32 and len(loops) == 2 and loops[0][2] == loops[1][1] == 1:
+        (lines, out_line, _), (size, _, source_step) = loops
+        if lines % o.SQUARE == size % o.SQUARE == 0:
+            return emit(o.TRANSPOSE, out.dtype, out, [source], (lines, size, out_line, source_step))
     if loops and loops[-1][0] < (4 if loops[-1][1] == 1 and loops[-1][2] in (0, 1) else SHORT):
         loops.sort(key=lambda loop: loop[0])
+    loops[:-1] = sorted(loops[:-1], key=lambda loop: loop[0]) if len(loops) > 3 else loops[:-1]
     sizes, tos, ats = zip(*([(1, 0, 0)] * (3 - len(loops)) + loops), strict=True)
     for index in itertools.product(*map(range, sizes[:-3])):  # the kernel has three loops
         ends = [
@@ -201,7 +206,7 @@ def matmul(a: Value, b: Value, bias: Value | None = None) -> Value:
 
     dots = m * n * (k / 16 + 6) + _packing_cost(a) + _packing_cost(b.transposed)
     tiles, flipped = tile_cost(m, n, b), tile_cost(n, m, a.transposed) + m * n
-    large = m * n * k >= LARGE_PRODUCT and min(m, n, k) >= 32
+    large = m * n * k >= (THREADED_PRODUCT if torch.get_num_threads() > 1 else LARGE_PRODUCT) and min(m, n, k) >= 32
     if bias is not None and (large or flipped < min(dots, tiles) or bias.expand((m, n)).strides[0]):
         return matmul(a, b) + bias
     if large:
@@ -218,7 +223,9 @@ def matmul(a: Value, b: Value, bias: Value | None = None) -> Value:
 
 
 def _packing_cost(matrix: Value) -> int:
-    return 0 if matrix.strides[1] == 1 or matrix.shape[1] == 1 else matrix.size
+    if matrix.strides[1] == 1 or matrix.shape[1] == 1:
+        return 0
+    return matrix.size // (1 if any(size % o.SQUARE for size in matrix.shape) else 3)
 
 
 def _packed(matrix: Value) -> Value:

@@ -51,21 +51,7 @@ class Recording:
     gradients: list[tuple[torch.Tensor, torch.Tensor]] = dataclasses.field(default_factory=list)  # left in `.grad`
     obstacle: str | None = None  # why it cannot be replayed
     leaks: bool = False  # whether a tensor that it made outlives it
-
-    def fingerprint(self) -> list[Any]:
-        """Equal for two recordings that replay alike."""
-        names: dict[Buffer, Any] = {buffer: tensor.tolist() for buffer, tensor in self.constants.items()}
-
-        def describe(x: Any) -> Any:
-            if isinstance(x, list):
-                return [describe(item) for item in x]
-            if not isinstance(x, Value):
-                return x._cdata if isinstance(x, torch.Generator) else repr(x)
-            name = x.buffer.address or repr(names.setdefault(x.buffer, len(names)))
-            return name, x.dtype, x.shape, x.strides, x.offset
-
-        calls = [(call.op, describe([call.args, [*call.kwargs.values()], call.outputs])) for call in self.calls]
-        return [self.obstacle, self.structure, describe(self.inputs), calls, describe(self.outputs)]
+    fingerprint: Any = None  # equal for two recordings that replay alike
 
 
 def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
@@ -87,11 +73,27 @@ def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
     arguments = {value.buffer for value in recording.inputs}
     if any(value.buffer in arguments for call in recording.calls for value in call.written):
         recording.obstacle = "writes to an argument"
+    recording.fingerprint = _fingerprint(recording)
     if not recording.obstacle:
         recorder.keep_gradients()
         made = [key for key, buffer in recorder.buffers.items() if buffer.owner is None and key not in given]
-        recording.leaks = recorder.any_alive(made) and (gc.collect(), recorder.any_alive(made))[1]
+        recording.leaks = recorder.any_alive(made)
     return recording
+
+
+def _fingerprint(recording: Recording) -> list[Any]:
+    names: dict[Buffer, Any] = {buffer: tensor.tolist() for buffer, tensor in recording.constants.items()}
+
+    def describe(x: Any) -> Any:
+        if isinstance(x, list):
+            return [describe(item) for item in x]
+        if not isinstance(x, Value):
+            return x._cdata if isinstance(x, torch.Generator) else repr(x)
+        name = x.buffer.address or repr(names.setdefault(x.buffer, len(names)))
+        return name, x.dtype, x.shape, x.strides, x.offset
+
+    calls = [(call.op, describe([call.args, [*call.kwargs.values()], call.outputs])) for call in recording.calls]
+    return [recording.obstacle, recording.structure, describe(recording.inputs), calls, describe(recording.outputs)]
 
 
 class _Reads(TorchFunctionMode):
@@ -226,6 +228,10 @@ class _Recorder(TorchDispatchMode):
                 self.recording.gradients.append((leaf, leaf.grad))
 
     def any_alive(self, keys: list[int]) -> bool:
+        for generation in range(3):  # garbage in a cycle does not count; a full collection is slow, so it comes last
+            if all(self.made[key].expired() for key in keys):
+                return False
+            gc.collect(generation)
         return not all(self.made[key].expired() for key in keys)
 
 

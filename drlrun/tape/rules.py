@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from drlrun.tape import opcodes as o
+from drlrun.tape.convolution import convolution, convolution_backward
 from drlrun.tape.primitives import (
     Value,
     cast,
@@ -448,6 +449,8 @@ _RULES: dict[str, Any] = {
     "baddbmm": baddbmm,
     "mv": lambda a, b: matmul(a, b.unsqueeze(1)).select(1, 0),
     "dot": lambda a, b: matmul(a.unsqueeze(0), b.unsqueeze(1)).reshape(),
+    "convolution": convolution,
+    "convolution_backward": convolution_backward,
     # Moving elements
     "cat": join,
     "stack": stack,

@@ -4,6 +4,7 @@ Explicit vectors compile in a fraction of the time that the auto-vectoriser take
 aliases an input, and give the same bits whatever the alignment.
 """
 
+import functools
 import operator
 import platform
 from collections.abc import Callable
@@ -13,10 +14,10 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
+from opcodes import NUMBERS, SQUARE, WIDTH
 
-from drlrun.tape.opcodes import NUMBERS, WIDTH
-
-LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+WIDE = binding.get_host_cpu_features().get("avx512bw", False)
+LANES = 32 if WIDE else 16
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -166,8 +167,18 @@ def numbers(context: Any, builder: Any, signature: Any, row: Any) -> Any:
     return cgutils.pack_array(builder, [builder.load(builder.gep(row, [INT64(i)])) for i in range(NUMBERS, WIDTH)])
 
 
-def _first_lanes(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", _lanes(range(LANES)), _splat(builder, builder.trunc(count, INT32)))
+def _masked(builder: Any, count: Any, access: Callable[[Any], Any]) -> None:
+    """Run `access` on the first `count` lanes. Where masks are slow, whole vectors take a branch without one."""
+    whole = builder.icmp_signed(">=", count, INT64(LANES))
+    bits = builder.not_(builder.shl(INT64(-1), builder.select(whole, INT64(LANES), count)))
+    mask = builder.bitcast(builder.trunc(bits, ir.IntType(LANES)), ir.VectorType(ir.IntType(1), LANES))
+    if WIDE:
+        access(mask)
+        return
+    with builder.if_else(whole) as branches:
+        for branch, lanes in zip(branches, (mask.type([1] * LANES), mask), strict=True):
+            with branch:
+                access(lanes)
 
 
 @builtin(lambda array, start, count: Vector(array.dtype))
@@ -175,25 +186,34 @@ def load(context: Any, builder: Any, signature: Any, array: Any, start: Any, cou
     """`array[start : start + min(count, LANES)]`, padded with zeros."""
     kind = context.get_value_type(signature.return_type)
     address = builder.bitcast(builder.gep(array, [start]), kind.as_pointer())
-    result = cgutils.alloca_once(builder, kind)
-    with builder.if_else(builder.icmp_signed(">=", count, INT64(LANES))) as (whole, part):
-        with whole:
-            builder.store(builder.load(address, align=1, typ=kind), result)
-        with part:
-            name, mask = f"llvm.masked.load.{_suffix(kind)}.p0", _first_lanes(builder, count)
-            builder.store(_call(builder, name, kind, address, INT32(1), mask, kind(None)), result)
+    name, result = f"llvm.masked.load.{_suffix(kind)}.p0", cgutils.alloca_once(builder, kind)
+    read = functools.partial(_call, builder, name, kind, address, INT32(1))
+    _masked(builder, count, lambda mask: builder.store(read(mask, kind(None)), result))
     return builder.load(result)
 
 
 @builtin(lambda array, start, count, vector: types.none)
 def store(context: Any, builder: Any, signature: Any, array: Any, start: Any, count: Any, vector: Any) -> Any:
     address = builder.bitcast(builder.gep(array, [start]), vector.type.as_pointer())
-    with builder.if_else(builder.icmp_signed(">=", count, INT64(LANES))) as (whole, part):
-        with whole:
-            builder.store(vector, address, align=1)
-        with part:
-            name, mask = f"llvm.masked.store.{_suffix(vector.type)}.p0", _first_lanes(builder, count)
-            _call(builder, name, ir.VoidType(), vector, address, INT32(1), mask)
+    name = f"llvm.masked.store.{_suffix(vector.type)}.p0"
+    _masked(builder, count, lambda mask: _call(builder, name, ir.VoidType(), vector, address, INT32(1), mask))
+    return context.get_dummy_value()
+
+
+@builtin(lambda target, target_line, source, source_line: types.none)
+def transpose_square(context: Any, builder: Any, signature: Any, *args: Any) -> Any:
+    """Transpose a square of float32 by riffling its lines log2(SQUARE) times. Arguments are in bytes."""
+    kind, half = ir.VectorType(ir.FloatType(), SQUARE), SQUARE // 2
+    targets, sources = (
+        [builder.inttoptr(builder.add(start, builder.mul(line, INT64(i))), kind.as_pointer()) for i in range(SQUARE)]
+        for start, line in (args[:2], args[2:])
+    )
+    lines = [builder.load(source, align=1) for source in sources]
+    riffles = [_lanes(first + i // 2 + SQUARE * (i % 2) for i in range(SQUARE)) for first in (0, half)]
+    for _ in range(half.bit_length()):
+        lines = [builder.shuffle_vector(lines[i], lines[i + half], riffle) for i in range(half) for riffle in riffles]
+    for line, target in zip(lines, targets, strict=True):
+        builder.store(line, target, align=1)
     return context.get_dummy_value()
 
 

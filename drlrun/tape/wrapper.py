@@ -15,7 +15,7 @@ from drlrun.tape.replay import Replay
 from drlrun.tape.trees import TapeError, flatten, tree_map, unflatten
 
 MAX_SIGNATURES = 16
-RECHECK_FACTOR = 32  # a function is recorded again, and compared, at calls 2, 64, 2048, ...
+RECHECK_FACTOR = 128  # a function is recorded again, and compared, at calls 2, 256, 32768, ...
 HEAVY = ("convolution", "pool")  # torch is the right place for these, so they deserve no notice
 REMEDY = "Keep what changes in a tensor, and change it in place (with copy_ or fill_); or use engine=eager."
 
@@ -177,7 +177,6 @@ class _Program:
     def __init__(self, tape: Tape, example: Any, recording: Recording) -> None:
         self.tape, self.example, self.recording = tape, example, recording
         self.gradients = torch.is_grad_enabled()
-        self.fingerprint = recording.fingerprint()
         self.guard = Guard(tape.function, recording.state)
         self.written = {v.buffer.owner._cdata for c in recording.calls for v in c.written if v.buffer.owner is not None}
         self.replay = Replay(recording)
@@ -189,8 +188,8 @@ class _Program:
             self._inspect()
         self.calls += turns
         if self.calls >= self.next_recheck:
-            self._inspect()
-            self._record_again(self.example)
+            self._inspect()  # it also sees the modules that the quick check leaves out
+            self._record_again()
             while self.next_recheck <= self.calls:
                 self.next_recheck *= RECHECK_FACTOR
 
@@ -199,14 +198,14 @@ class _Program:
         if path := old.changed_in(new.snapshot) or ("a tensor's address" if self.guard.moved() else None):
             raise TapeError(f"{path} has changed since {self.tape.name} was recorded. {REMEDY}")
         if old.added_in(new.snapshot):
-            self._record_again(self.example)
+            self._record_again()
         self.guard = new
 
-    def _record_again(self, example: Any) -> None:
+    def _record_again(self) -> None:
         """The backstop, for state that the guard cannot reach: a global, or the contents of an array."""
         with torch.set_grad_enabled(self.gradients):
-            again = self.tape.record(example)
-        if again.fingerprint() != self.fingerprint:
+            again = self.tape.record(self.example)
+        if again.fingerprint != self.recording.fingerprint:
             raise TapeError(
                 f"{self.tape.name} no longer does what was recorded: it depends on Python state, such as a global, "
                 f"or on gradients that it does not clear. {REMEDY}"

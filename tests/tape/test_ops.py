@@ -247,3 +247,21 @@ def test_double_backward(activation):
         return torch.autograd.grad(torch.cat([g.flatten() for g in gradients]).sin().sum(), weights)
 
     check(hessian_vector_product, torch.randn(20, 4), tolerance=1e-4)
+
+
+@settings(quick, max_examples=20)
+@given(seeds, st.sampled_from(FLOATS), st.booleans())
+def test_convolutions_and_their_gradients(seed, dtype, has_bias):
+    torch.manual_seed(seed)
+    channels, filters, options = pick([1, 3, 16]), pick([1, 5, 16]), {"stride": pick([1, 2]), "padding": pick([0, 1])}
+    shapes = [pick([1, 4]), channels, 7, 6], [filters, channels, pick([1, 3]), pick([2, 3])], [filters]
+    operands = [random(shape, dtype) for shape in shapes[: 2 + has_bias]]
+    check(with_gradients(lambda *tensors: F.conv2d(*tensors, **options)), *operands, tolerance=1e-3)
+
+
+@pytest.mark.parametrize("expression", cases("(x @ y).relu(); ((w := x @ y).relu(), w); (x @ y)[:3].relu(); y.mT + 0"))
+def test_fused_relu_and_square_transposes(expression):
+    torch.manual_seed(0)
+    x, y = torch.randn(40, 48), torch.randn(64, 48).mT
+    x[1, 2] = math.nan
+    check(compiled(expression), x, y, tolerance=1e-4)
