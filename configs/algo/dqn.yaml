@@ -15,4 +15,4 @@ algo:
   n_step: 1  # rewards summed in a target before it bootstraps
   prioritized: false  # replay transitions more often the larger their last error
   priority_exponent: 0.6  # α: a transition is drawn in proportion to |error|^α
-  priority_correction: 0.4  # β at first: how much of that bias importance weights undo; it rises to 1
+  priority_correction: 0.4  # β at first: how much of the priorities' bias the importance weights undo; it rises to 1

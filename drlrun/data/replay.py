@@ -13,7 +13,9 @@ from drlrun.data.frames import Frames
 from drlrun.data.priorities import Priorities
 from drlrun.data.transitions import Transitions
 from drlrun.envs.make import Spaces
+from drlrun.maths.distributions import pick
 from drlrun.maths.noise import Noise
+from drlrun.maths.q_values import sums_until_stop
 from drlrun.tape import tape
 
 
@@ -91,19 +93,15 @@ class Replay(nn.Module):
 
         A stretch stops early where its episode ends, or at the latest step.
         """
-        columns, last = self.columns, rows
-        rewards = columns.rewards[rows]
-        discounts: Tensor | float = gamma
-        for _ in range(n - 1):
-            is_latest = self._latest(last) < self.num_envs
-            goes_on = ~(columns.terminated[last] | columns.truncated[last] | is_latest)
-            last = torch.where(goes_on, (last + self.num_envs) % self.capacity, last)
-            rewards = rewards + goes_on * discounts * columns.rewards[last]
-            discounts = discounts * torch.where(goes_on, gamma, 1.0)
-        endings = (column[last] for column in (columns.next_observations, columns.terminated, columns.truncated))
-        return self._decoded(
-            Transitions(columns.observations[rows], columns.actions[rows], rewards, *endings)
-        ), discounts
+        if n == 1:
+            return self.take(rows), gamma
+        columns = self.columns
+        ahead = (rows[:, None] + torch.arange(n) * self.num_envs) % self.capacity
+        stops = columns.terminated[ahead] | columns.truncated[ahead] | (self._latest(ahead) < self.num_envs)
+        rewards, lengths = sums_until_stop(columns.rewards[ahead], stops, gamma)
+        last = columns.take(pick(ahead, lengths - 1))
+        stretches = last._replace(observations=columns.observations[rows], actions=columns.actions[rows])
+        return self._decoded(stretches._replace(rewards=rewards)), gamma**lengths
 
     def get_extra_state(self) -> dict[str, Tensor]:
         """Only the rows in use are saved."""

@@ -1,5 +1,6 @@
-"""Formulas on Q(s, ·), given as [row, action]."""
+"""The formulas of Q-learning. Q(s, ·) is given as [row, action]."""
 
+import torch
 from torch import Tensor
 
 from drlrun.maths.distributions import pick
@@ -13,6 +14,14 @@ def q_target(
     """y = r + γ max_a Q(s′, a), or r + γ Q(s′, a′) where the next actions are given."""
     next_values = next_q.amax(1) if next_actions is None else pick(next_q, next_actions)
     return td_target(rewards, next_values, terminated, gamma)
+
+
+def sums_until_stop(rewards: Tensor, stops: Tensor, gamma: float) -> tuple[Tensor, Tensor]:
+    """Σ_{k<m} γ^k r_k along each row, and m: the steps up to and including the first that `stops`."""
+    same_shape(rewards, stops)
+    counted = stops.cumsum(1) == stops.long()
+    discounts = gamma ** torch.arange(rewards.shape[1], device=rewards.device)
+    return (counted * discounts * rewards).sum(1), counted.sum(1)
 
 
 def dueling(values: Tensor, advantages: Tensor) -> Tensor:
