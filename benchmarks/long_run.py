@@ -24,7 +24,7 @@ class Tenths:
         self.done, self.last = 0, None
 
     def __call__(self, progress):
-        now = (progress.steps, time.perf_counter())
+        now = (progress.steps, time.process_time())
         self.last = self.last or now  # from the first report on, which leaves out recording the tape
         if progress.steps >= (self.done + 1) * progress.total_steps / 10 and now != self.last:
             speed = (now[0] - self.last[0]) / (now[1] - self.last[1])
@@ -48,7 +48,7 @@ def main():
         save(loop)
         saves.append(time.perf_counter() - began)
 
-    print(f"{'step':>12} {'a second':>12} {'memory MB':>10}")
+    print(f"{'step':>12} {'a CPU second':>12} {'memory MB':>10}")
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(Loop, "save", timed_save):
         seconds = train(config, Path(folder), Tenths())["wall_seconds"]
         size = checkpoints.saved(Path(folder))[-1].stat().st_size

@@ -31,7 +31,7 @@ from drlrun.tape import blas_info, engine, use_threads
 
 def create(config: RunConfig, folder: Path) -> None:
     """Make a run that has not started: a folder that holds its config."""
-    with _locked(folder):
+    with locked(folder):
         _claim(config, folder)
 
 
@@ -40,7 +40,7 @@ def train(config: RunConfig, folder: Path, progress: Reporter | None = None) -> 
     inputs = load_inputs(config, folder)
     if config.init_from:  # weights that do not fit are refused before there is a folder
         load_weights(new_policy(config), Path(config.init_from))
-    with _locked(folder):
+    with locked(folder):
         _claim(config, folder)
         return _run(config, folder, inputs, None, progress)
 
@@ -48,7 +48,7 @@ def train(config: RunConfig, folder: Path, progress: Reporter | None = None) -> 
 def resume(folder: Path, progress: Reporter | None = None) -> dict[str, Any]:
     """Continue from the latest sound checkpoint, or from the start. A finished run is left as it is."""
     config = load_config(folder)
-    with _locked(folder):
+    with locked(folder):
         result = read_result(folder)
         if result.get("status") == "finished":
             return result
@@ -67,24 +67,24 @@ def extend(folders: list[Path], total_steps: int) -> None:
             reached = checkpoints.last_step(folder)
             require(total_steps > reached, f"{folder} is already at step {reached:,}: total_steps must be more.")
     for folder, config in changed.items():
-        with _locked(folder):
+        with locked(folder):
             update_result(folder, status="interrupted", eval_return=None)  # first: no kill may leave it "finished"
             _write_config(config, folder)
 
 
 def require_idle(folder: Path) -> None:
-    with _locked(folder):
+    with locked(folder):
         pass
 
 
 def mark_failed(folder: Path, error: str) -> None:
     """Record a failure that a run could not record itself, such as being killed, unless another process has it now."""
-    with contextlib.suppress(UsageError), _locked(folder):
+    with contextlib.suppress(UsageError), locked(folder):
         update_result(folder, status="failed", error=error)
 
 
 @contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Be the only process that writes in the folder. The system drops the lock however the process ends."""
     lock = filelock.FileLock(folder / layout.LOCK, blocking=False)
     try:

@@ -68,8 +68,8 @@ class Loop:
             restore_globals(saved["generators"])
         self.seconds: float = saved.get("seconds", 0.0)
         self.averages = Averages(saved.get("sums", {}), saved.get("recent_returns", []))
-        self.evaluations = Evaluations(config, folder, agent, saved.get("scores", {}))
         self.log = MetricsLog(folder, to_plain(config), saved.get("rows", []))
+        self.evaluations = Evaluations(config, folder, agent, saved.get("scores", {}))
         self.last_metrics: dict[str, torch.Tensor] = {}
         self.last_row = (agent.steps, self.seconds)
         self.save_at = time.perf_counter() + SAVE_SECONDS
@@ -144,8 +144,11 @@ class Loop:
     def _record(self) -> None:
         steps = self.agent.steps
         row: dict[str, float] = {}
-        for episode in self.agent.collector.take_episodes() if self.agent.collector else ():
+        for episode in self.agent.collector.take_episodes():
             self.averages.add_episode(episode)
+        for tag, values in self.agent.collector.envs.info.take().items():
+            for value in values:
+                self.averages.add(tag, value)
         if self.log_period.due(steps) or self.finished:
             row |= self.averages.take() | {"time/steps_per_second": self._speed(*self.last_row)}
             self.last_row = (steps, self.seconds)

@@ -11,6 +11,7 @@ from drlrun.core import layout
 from drlrun.core.events import EventWriter
 from drlrun.core.files import write_text, writing
 from drlrun.core.records import config_text, flatten
+from drlrun.data.tally import Episode
 from drlrun.run.animations import show_animation
 
 SECONDS = "time/train_seconds"
@@ -29,7 +30,7 @@ class Averages:
         entry[0] += value
         entry[1] += 1.0
 
-    def add_episode(self, episode: Any) -> None:
+    def add_episode(self, episode: Episode) -> None:
         self.add("train/return", float(episode.total))
         self.add("train/discounted_return", float(episode.discounted))
         self.add("train/episode_length", float(episode.length))

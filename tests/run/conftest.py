@@ -35,7 +35,7 @@ class Drifting(gym.Env):
         if self.starts is not None and self.time == 1:
             self.starts.append((self.reward, float(self.first[0])))
         noise = random.random() + np.random.rand() + torch.rand(()).item() if self.global_noise else 0
-        return self._observe(noise), self.reward, self.time == 5, False, {}
+        return self._observe(noise), self.reward, self.time == 5, False, {"time": self.time}
 
     def _observe(self, noise):
         return (self.centre + noise + self.np_random.normal(size=2)).astype(np.float32)

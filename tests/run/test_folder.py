@@ -23,12 +23,15 @@ def steps_of(folder, tag):
 
 
 def test_the_result_and_both_logs(small, train, scalars):
-    folder = train("run", *small, "eval.every=70", "env.normalize_rewards=true", "algo.gamma=0.5", "seed=3")
+    folder = train(
+        "run", *small, "eval.every=70", "env.normalize_rewards=true", "algo.gamma=0.5", "seed=3", "env.log_info=[time]"
+    )
     result, rows = read_result(folder), read_metrics(folder)
     expected = {"format": 1, "status": "finished", "algo": "ppo", "env": "Drifting-v0", "seed": 3, "error": None}
     assert result | expected | {"steps": 200, "updates": 20, "eval_return": 10} == result
     assert 0 < result["train_seconds"] < result["wall_seconds"] and result["versions"]["torch"] == torch.__version__
     assert {row["train/return"] for row in rows} == {row["train/episode_length"] for row in rows} == {5}
+    assert {row["info/time"] for row in rows} == {3}
     assert rows[-1]["train/discounted_return"] == 1.9375 and rows[-1]["eval/discounted_return"] == 3.875
     assert steps_of(folder, "eval/return") == steps_of(folder, "eval/start_value") == [80, 140, 200]
 
