@@ -13,8 +13,8 @@ from drlrun.analysis import stats
 from drlrun.analysis.across_envs import AcrossEnvs, across_envs
 from drlrun.analysis.curves import Band, first_reaching, mean_band, mean_height, shared_span
 from drlrun.analysis.groups import Group, group_runs, other_differences, partition
-from drlrun.analysis.runs import Run
-from drlrun.core.errors import require, suggestion
+from drlrun.analysis.runs import Run, load_results
+from drlrun.core.errors import UsageError, require, suggestion
 
 Stat = Literal["final", "auc"]
 RETURN = "eval/return"
@@ -119,8 +119,9 @@ def compare(runs: Sequence[Run], metric: str = RETURN, stat: Stat = "final") -> 
 
 
 def _require_logged(metric: str, finished: list[Run]) -> None:
-    tags = {tag for run in finished for tag in run.curves}
-    require(metric in tags or not tags, f"No finished run logged {metric!r}. {suggestion(metric, tags)}")
+    if finished and not any(metric in run.curves for run in finished):
+        tags = load_results(finished[0].folder)[0].curves  # the runs may have been read for a few tags only
+        raise UsageError(f"No finished run logged {metric!r}. {suggestion(metric, tags)}")
 
 
 def _why_unscored(run: Run, metric: str, stat: Stat) -> str | None:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -49,36 +49,36 @@ class Run:
         return f"<Run {self.folder}: {self.status}>"
 
 
-def load_results(paths: PathLike | Iterable[PathLike]) -> list[Run]:
-    """Every run at or under the paths, each once."""
+def load_results(paths: PathLike | Iterable[PathLike], tags: Collection[str] = ()) -> list[Run]:
+    """Every run at or under the paths, each once. Given tags, only their curves are read, which is much quicker."""
     folders: dict[Path, Path] = {}
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         require(path.exists(), f"{path} does not exist.")
         found = layout.find_runs(path)
         require(found, f"There are no runs in {path}. A run's folder holds {layout.CONFIG}.")
         folders |= {folder.resolve(): folder for folder in found}
-    return [_load(folder) for folder in folders.values()]
+    return [_load(folder, tags) for folder in folders.values()]
 
 
-def _load(folder: Path) -> Run:
+def _load(folder: Path, tags: Collection[str]) -> Run:
     """One damaged run must not hide the rest, so it is returned with the reason."""
     try:
         config = flatten(read_config(folder))
         named = all(isinstance(config.get(key), str) for key in ("algo.name", "env.id"))
         counted = all(isinstance(config.get(key), int) for key in ("seed", "total_steps"))
         require(named and counted, f"Its {layout.CONFIG} is not a drlrun config.")
-        return Run(folder, config, read_result(folder), _by_tag(read_metrics(folder)))
+        return Run(folder, config, read_result(folder), _by_tag(read_metrics(folder, tags), tags))
     except (UsageError, OSError) as error:
         return Run(folder, {}, {"status": "unreadable", "error": " ".join(str(error).split())}, {})
 
 
-def _by_tag(rows: list[dict[str, float]]) -> dict[str, Curve]:
+def _by_tag(rows: list[dict[str, float]], tags: Collection[str]) -> dict[str, Curve]:
     points: dict[str, dict[float, float]] = defaultdict(dict)
     try:
         for row in rows:
             step = row.pop("step")
-            for tag, value in row.items():
-                points[tag][step] = value
+            for tag in row.keys() & tags if tags else row:
+                points[tag][step] = row[tag]
         return {tag: Curve(*np.array([[*by_step], [*by_step.values()]], float)) for tag, by_step in points.items()}
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UsageError(f"Its {layout.METRICS} has a line that is not a step with numbers.") from error

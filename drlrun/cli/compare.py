@@ -34,13 +34,13 @@ def main(argv: list[str]) -> int:
 
 def _compare(args: argparse.Namespace, painter: Painter) -> int:
     with importing():
-        from drlrun.analysis.comparison import compare
+        from drlrun.analysis.comparison import RETURN, compare
         from drlrun.analysis.report import FOLDER, write_report
         from drlrun.analysis.runs import load_results
         from drlrun.analysis.tables import to_plain
         from drlrun.cli.verdict import print_comparison, print_files
 
-    runs = load_results(args.paths)
+    runs = load_results(args.paths, {args.metric, RETURN})
     require(any(run.config for run in runs), f"Cannot read {runs[0].folder}. {runs[0].result.get('error')}")
     comparison = compare(runs, args.metric, args.stat)
     out = args.out or (args.paths[0] if len(args.paths) == 1 else Path("outputs")) / FOLDER

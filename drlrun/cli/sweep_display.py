@@ -14,7 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from drlrun.analysis.comparison import Stat, compare
+from drlrun.analysis.comparison import RETURN, Stat, compare
 from drlrun.analysis.painter import Painter
 from drlrun.analysis.report import FOLDER, write_report
 from drlrun.analysis.runs import load_results
@@ -63,7 +63,7 @@ def run_jobs(root: Path, folders: list[Path], workers: int) -> None:
 
 
 def conclude(root: Path, painter: Painter, stat: Stat = "final") -> None:
-    comparison = compare(load_results(root), stat=stat)
+    comparison = compare(load_results(root, [RETURN]), stat=stat)
     print_comparison(comparison)
     with painter:
         write_report(comparison, root / FOLDER, painter)
@@ -157,6 +157,7 @@ class Board:
 
     def _bars(self, done: float, summary: Text) -> RenderableType:
         table = Table.grid(padding=(0, 2), expand=True)
+        table.width = self.console.width - 4  # room for the terminal to echo ^C without starting a line
         table.add_column(ratio=3, no_wrap=True)
         table.add_column(ratio=2)
         table.add_column(width=14, no_wrap=True)

@@ -15,12 +15,12 @@ from drlrun.config.hydra_node import apply_settings, launcher_jobs, launcher_nam
 from drlrun.core import layout
 from drlrun.core.errors import RunError, UsageError, require
 from drlrun.core.text import printable
+from drlrun.run import locked
 from drlrun.run.inputs import check_inputs
-from drlrun.run.lifecycle import _locked as locked
 from drlrun.sweep.pool import Pool
-from drlrun.sweep.search import Search, check, compose, recall, remember
+from drlrun.sweep.search import Search, first_number
 from drlrun.sweep.sizing import usable_workers
-from drlrun.sweep.space import read_space
+from drlrun.sweep.space import check, compose, read_space, recall, remember
 from drlrun.sweep.winner import EXPERIMENT, prepare_rematch, write_experiment
 
 
@@ -76,15 +76,17 @@ def _rematch(search: Search, winner: FrozenTrial, workers: int, painter: Painter
     score = f"  {number(winner.value or 0)} on the seeds that chose it, which flatter it"
     console.print(Text.assemble(("\nWinner ", "bold green"), (printable(_values(winner), 600), "bold"), (score, "dim")))
     console.print(f"Scoring it on {settings.fresh_seeds} fresh seeds")
-    parent = root / f"winner={int(winner.user_attrs['first_number'])}"
+    parent = root / f"winner={first_number(winner)}"
     folders = prepare_rematch(arms, settings, parent)
     run_jobs(parent, folders, workers)
     conclude(parent, painter, settings.stat)
-    train = f"drlrun train --config-dir {shell_path(root)} experiment=tuned"
+    config_dirs = " ".join(f"--config-dir {shell_path(folder)}" for folder in (*search.files.folders, root))
+    train = f"drlrun train {config_dirs} experiment=tuned"
     console.print(Text.assemble(("Winner ", "dim"), shell_path(root / EXPERIMENT)), soft_wrap=True)
     console.print(Text.assemble(("Train  ", "dim"), (train, "cyan")), soft_wrap=True)
     return exit_status(root, folders)
 
 
 def _values(trial: FrozenTrial) -> str:
-    return " ".join(f"{key}={f'{x:.3g}' if isinstance(x, float) else x}" for key, x in trial.params.items())
+    values = {key: f"{value:.3g}" if isinstance(value, float) else value for key, value in trial.params.items()}
+    return " ".join(f"{key}={value}" for key, value in ({"trial": first_number(trial)} | values).items())

@@ -1,7 +1,8 @@
 """Reading and writing a run's config, result and metrics as plain data."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +36,15 @@ def write_result(folder: Path, result: dict[str, Any]) -> None:
     write_text(folder / layout.RESULT, json.dumps({"format": layout.FORMAT} | result, indent=2) + "\n")
 
 
-def read_metrics(folder: Path) -> list[dict[str, float]]:
-    """The rows of metrics.jsonl, without a last line that is still being written or was cut short by a kill."""
+def read_metrics(folder: Path, tags: Collection[str] = ()) -> list[dict[str, float]]:
+    """The rows of metrics.jsonl, without a last line that is still being written or was cut short by a kill.
+
+    Given tags, only the rows that hold one of them.
+    """
     path = folder / layout.METRICS
     lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    if tags:
+        lines = list(filter(re.compile("|".join(re.escape(json.dumps(tag)) for tag in tags).encode()).search, lines))
     try:
         return json.loads(b"[" + b",".join(lines) + b"]")  # one parse is much faster than one a line
     except ValueError as error:

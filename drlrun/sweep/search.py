@@ -12,79 +12,23 @@ from typing import Any
 
 import numpy as np
 import optuna
-import yaml
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from drlrun.analysis.comparison import RETURN
 from drlrun.analysis.curves import mean_height
 from drlrun.analysis.runs import load_results
-from drlrun.config.files import ConfigFiles, explained
-from drlrun.config.jobs import Plan, plan
-from drlrun.config.overrides import parse_override
-from drlrun.config.schema import RunConfig, to_plain
-from drlrun.config.typed import convert
+from drlrun.config.files import ConfigFiles
+from drlrun.config.schema import RunConfig
 from drlrun.core import layout
-from drlrun.core.errors import UsageError, require
-from drlrun.core.files import write_text
-from drlrun.core.records import config_text, flatten
+from drlrun.core.errors import UsageError
 from drlrun.core.seeds import child_seed
 from drlrun.run import Progress, create
-from drlrun.run.fence import check_modules
 from drlrun.sweep.pool import Event, Pool
-from drlrun.sweep.space import Space
+from drlrun.sweep.space import Space, compose
 
 TENTHS = 10  # a run is judged for pruning at each tenth of its length
 ENDED = (TrialState.COMPLETE, TrialState.PRUNED)
-
-Params = dict[str, Any]
-
-
-def compose(space: Space, params: Params, files: ConfigFiles) -> Plan:
-    planned = plan([*space.fixed, *(f"{key}={value}" for key, value in params.items())], files=files)
-    require(len(planned.jobs) == 1, "A search tunes one setup. Pick one of this experiment's arms with arm=NAME.")
-    return planned
-
-
-def check(space: Space, files: ConfigFiles) -> list[Plan]:
-    """Refuse a value at the edge of the space that works neither alone nor beside the others' extremes."""
-    extremes = space.extremes()
-    contexts = [*({key: values[end] for key, values in extremes.items()} for end in (0, -1)), {}]
-    plans = []
-    for key, values in extremes.items():
-        plans += [_first_valid(space, [context | {key: value} for context in contexts], files) for value in values]
-        whole = type(flatten(to_plain(plans[-1].jobs[0].config)).get(key)) is int
-        require(
-            not (whole and isinstance(space.axes[key], optuna.distributions.FloatDistribution)),
-            f"{key} takes whole numbers. Write {key}=int(interval(LOW,HIGH)).",
-        )
-    return plans
-
-
-def _first_valid(space: Space, candidates: list[Params], files: ConfigFiles) -> Plan:
-    try:
-        return compose(space, candidates[0], files)
-    except UsageError:
-        if len(candidates) == 1:
-            raise
-        return _first_valid(space, candidates[1:], files)
-
-
-def remember(root: Path, overrides: list[str], files: ConfigFiles) -> None:
-    record = {"format": layout.FORMAT, "overrides": overrides, "config_dirs": [str(path) for path in files.folders]}
-    write_text(root / layout.SWEEP, config_text(record))
-
-
-def recall(root: Path) -> tuple[list[str], list[str]]:
-    """The overrides and config folders that a search was started with. Like a run's, they may name no stored code."""
-    with explained(f"Cannot read the search in {root}"):
-        record = dict(yaml.safe_load((root / layout.SWEEP).read_bytes()) or {})
-    layout.check_format(record.get("format"), root / layout.SWEEP)
-    overrides, folders = (convert(list[str], record.get(key), key) for key in ("overrides", "config_dirs"))
-    for text in overrides:
-        if text.lstrip("+").startswith(("plugins=", "env=", "env.id=", "env.wrappers=")):
-            check_modules({"plugins": parse_override(text).values})
-    return overrides, folders
 
 
 def prepare(config: RunConfig, seed: int, parent: Path) -> Path:
@@ -93,6 +37,11 @@ def prepare(config: RunConfig, seed: int, parent: Path) -> Path:
     if not layout.is_run(folder):
         create(dataclasses.replace(config, seed=seed), folder)
     return folder
+
+
+def first_number(trial: optuna.Trial | FrozenTrial) -> int:
+    """What names its folder. Optuna numbers a trial anew when it is asked again after an interruption."""
+    return trial.user_attrs.get("first_number", trial.number)
 
 
 @dataclass
@@ -119,7 +68,7 @@ class Search:
         stream = child_seed(seed, "search", len(self.study.trials))  # or a resumed search would repeat its first draws
         self.study.sampler = optuna.samplers.TPESampler(seed=stream % 2**32)
         for trial in self.study.get_trials(states=[TrialState.RUNNING]):  # cut short: ask again, in the same folders
-            self.study.enqueue_trial(trial.params, trial.user_attrs)
+            self.study.enqueue_trial(trial.params, {"first_number": first_number(trial)})
             self.study.tell(trial.number, state=TrialState.FAIL)
         self.unasked = max(0, space.settings.trials - len(self.ended()))
         self.running: dict[Path, _Trial] = {}
@@ -145,7 +94,6 @@ class Search:
         while self.unasked and len(self.running) < pool.workers and not pool.signals.stop:
             self.unasked -= 1
             handle = self.study.ask(self.space.axes)
-            handle.set_user_attr("first_number", handle.user_attrs.get("first_number", handle.number))
             try:
                 config = compose(self.space, handle.params, self.files).jobs[0].config
             except UsageError as error:
@@ -154,7 +102,7 @@ class Search:
                 self._start_seed(_Trial(handle, config), pool)
 
     def _start_seed(self, trial: _Trial, pool: Pool) -> None:
-        parent = self.root / "trials" / f"trial={int(trial.handle.user_attrs['first_number'])}"
+        parent = self.root / "trials" / f"trial={first_number(trial.handle)}"
         folder = prepare(trial.config, trial.config.seed + len(trial.scores), parent)
         self.running[folder] = trial
         pool.waiting.append(folder)
@@ -190,7 +138,7 @@ class Search:
         return trial.pruned
 
     def _score(self, folder: Path, until: float) -> float:
-        curve = load_results(folder)[0].curve(RETURN)
+        curve = load_results(folder, [RETURN])[0].curve(RETURN)
         start, end = curve.steps[0], min(until, curve.steps[-1])
         if self.space.settings.stat == "auc" and start < end:
             return mean_height(curve, start, end)

@@ -2,19 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, IntervalSweep, RangeSweep
 from hydra.errors import HydraException
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from drlrun.config.files import ConfigFiles, explained
+from drlrun.config.jobs import Plan, plan
 from drlrun.config.overrides import parse_override
-from drlrun.config.typed import build
+from drlrun.config.schema import to_plain
+from drlrun.config.typed import build, convert
 from drlrun.config.values import nearest_key
+from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
+from drlrun.core.files import write_text
+from drlrun.core.records import config_text, flatten
 from drlrun.core.settings import Range, Settings
+from drlrun.run.fence import check_modules
 
+Params = dict[str, Any]
 Few = Annotated[int, Range(1, 10_000, "a whole number from 1 to 10,000")]
 EXAMPLE = "'algo.lr=tag(log,interval(1e-4,1e-2))' or algo.epochs=2,4,8"
 
@@ -81,3 +91,50 @@ def _axis(text: str) -> BaseDistribution | None:
     if isinstance(sweep, RangeSweep) and len(values) > 1 and all(isinstance(value, int) for value in values):
         return IntDistribution(min(values), max(values), step=abs(int(sweep.step)))
     return CategoricalDistribution(list(override.sweep_string_iterator()))
+
+
+def compose(space: Space, params: Params, files: ConfigFiles) -> Plan:
+    planned = plan([*space.fixed, *(f"{key}={value}" for key, value in params.items())], files=files)
+    require(len(planned.jobs) == 1, "A search tunes one setup. Pick one of this experiment's arms with arm=NAME.")
+    return planned
+
+
+def check(space: Space, files: ConfigFiles) -> list[Plan]:
+    """Refuse a value at the edge of the space that works neither alone nor beside the others' extremes."""
+    extremes = space.extremes()
+    contexts = [*({key: values[end] for key, values in extremes.items()} for end in (0, -1)), {}]
+    plans = []
+    for key, values in extremes.items():
+        plans += [_first_valid(space, [context | {key: value} for context in contexts], files) for value in values]
+        whole = type(flatten(to_plain(plans[-1].jobs[0].config)).get(key)) is int
+        require(
+            not (whole and isinstance(space.axes[key], FloatDistribution)),
+            f"{key} takes whole numbers. Write {key}=int(interval(LOW,HIGH)).",
+        )
+    return plans
+
+
+def _first_valid(space: Space, candidates: list[Params], files: ConfigFiles) -> Plan:
+    try:
+        return compose(space, candidates[0], files)
+    except UsageError:
+        if len(candidates) == 1:
+            raise
+        return _first_valid(space, candidates[1:], files)
+
+
+def remember(root: Path, overrides: list[str], files: ConfigFiles) -> None:
+    record = {"format": layout.FORMAT, "overrides": overrides, "config_dirs": [str(path) for path in files.folders]}
+    write_text(root / layout.SWEEP, config_text(record))
+
+
+def recall(root: Path) -> tuple[list[str], list[str]]:
+    """The overrides and config folders that a search was started with. Like a run's, they may name no stored code."""
+    with explained(f"Cannot read the search in {root}"):
+        record = dict(yaml.safe_load((root / layout.SWEEP).read_bytes()) or {})
+    layout.check_format(record.get("format"), root / layout.SWEEP)
+    overrides, folders = (convert(list[str], record.get(key), key) for key in ("overrides", "config_dirs"))
+    for text in overrides:
+        if text.lstrip("+").startswith(("plugins=", "env=", "env.id=", "env.wrappers=")):
+            check_modules({"plugins": parse_override(text).values})
+    return overrides, folders

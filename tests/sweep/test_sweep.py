@@ -43,10 +43,9 @@ def test_a_job_has_the_weights_of_the_same_job_alone(tmp_path, capsys, launcher)
     seeds = "seed=0,1,2" if launcher == "parallel" else "seed=2"
     assert sweep(tmp_path / "sweep", *tiny("ppo"), seeds, f"hydra/launcher={launcher}") == 0
     alone = train(compose_run([*tiny("ppo"), "seed=2"]), tmp_path / "alone")
-    same = [
-        run.seed for run in load_results(tmp_path / "sweep") if run.result["weights_sha256"] == alone["weights_sha256"]
-    ]
-    assert same == [2]
+    seeds_by_weights = {run.result["weights_sha256"]: run.seed for run in load_results(tmp_path / "sweep")}
+    assert len(seeds_by_weights) == len(seeds.split(","))
+    assert seeds_by_weights[alone["weights_sha256"]] == 2
     assert "95% interval" in capsys.readouterr().out
     assert (tmp_path / "sweep" / "comparison" / "curves.png").exists()
 
