@@ -13,6 +13,7 @@ ACTION_SPACES = {
     "MultiBinary": spaces.MultiBinary(2),
     "Unbounded": spaces.Box(-np.inf, np.inf, (2,)),
 }
+TAXI = gym.make("Taxi-v4").unwrapped
 # The best action of each kind in each of three states.
 ANSWERS = {
     "Discrete": [1, -1, 0],
@@ -30,6 +31,7 @@ OBSERVATION_SPACES = {
     "image": spaces.Box(0, 255, (10, 10, 3), np.uint8),
     "image_and_vector": spaces.Dict(camera=spaces.Box(0, 255, (1, 6, 8), np.uint8), speed=spaces.Box(-1, 1, (1,))),
 }
+OBSERVATION_SPACES["everything"] = spaces.Dict(OBSERVATION_SPACES)
 
 
 def listed(limit=None):
@@ -91,6 +93,7 @@ class Quiz(Chain):
         return state, float(np.all(action == answer)), True
 
 
+register("expert", "pick_legal")(lambda state: int(TAXI.action_mask(state).argmax()))
 for _kind, _answers in ANSWERS.items():
     register("expert", f"answers_{_kind}")(lambda state, answers=_answers: answers[state - 5])
     register("expert", f"constant_{_kind}")(lambda _, answers=_answers: answers[0])
