@@ -3,6 +3,7 @@
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from drlrun.algos.ground_truth import always
+from drlrun.algos.ground_truth import always, probabilities
 from drlrun.core.errors import UsageError
 from drlrun.core.files import writing
 from drlrun.core.registry import lookup
@@ -28,6 +29,7 @@ from drlrun.run.stored import AGENT, load_config
 
 SHADES = ListedColormap(colormaps["YlGnBu"](np.linspace(0, 0.6, 256))).with_extremes(bad="0.85")  # text reads on all
 WRONG = "#d00000"
+CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 MOST_NUMBERS = 100  # with more cells than this, colour alone gives the values
 
 
@@ -35,7 +37,7 @@ MOST_NUMBERS = 100  # with more cells than this, colour alone gives the values
 class Panel:
     title: str
     values: Tensor
-    actions: Tensor
+    actions: Tensor | None
 
 
 def draw_values(playback: Playback, path: Path) -> None:
@@ -56,9 +58,9 @@ def draw_values(playback: Playback, path: Path) -> None:
     down, across = (len(panels), 1) if columns > 2 * rows else (1, len(panels))
     size = max(across * columns * cell + 1.2, 7.5), down * (rows * cell + 0.4) + 1
     figure = Figure(figsize=size, layout="constrained")
-    all_axes = figure.subplots(down, across)
+    all_axes = figure.subplots(down, across, gridspec_kw={"wspace": 0.06})
     for axes, panel in zip(all_axes, panels, strict=True):
-        _draw(axes, panel, panel.actions != optimal.actions, grid, reachable, colours, cell)
+        _draw(axes, panel, optimal, grid, reachable, colours, cell)
     figure.colorbar(colours, ax=all_axes, shrink=0.8, extend="min")
     figure.suptitle(printable(f"{config.algo.name} on {config.env.id}, γ = {gamma:g}"), parse_math=False)
     note = "Red actions are not optimal. No action is ever taken in a grey state."
@@ -71,14 +73,21 @@ def value_panels(playback: Playback, table: Table) -> list[Panel]:
     """The last is the optimum. Where several actions are optimal it shows the policy's, so any other is a mistake."""
     gamma = playback.config.algo.gamma
     with torch.no_grad():
-        actions = playback.policy.greedy(table.observations)
+        distribution = playback.policy(table.observations)
         estimates = None if playback.best else _estimates(playback, table)
-    optimal = optimal_values(table, gamma)
-    best_actions = greedy_actions(table, action_values(table, optimal, gamma), actions)
+    actions, optimal = distribution.mode(), optimal_values(table, gamma)
+    if lookup("algo", playback.config.algo.name).judged_greedily:
+        exact = Panel("Exact values of the greedy policy", policy_values(table, always(actions, table), gamma), actions)
+    else:
+        exact = Panel(
+            "Exact values of the policy", policy_values(table, probabilities(distribution, table), gamma), None
+        )
     return [
-        *([] if estimates is None else [Panel("Learned values", estimates, actions)]),
-        Panel("Exact values of the greedy policy", policy_values(table, always(actions, table), gamma), actions),
-        Panel("Optimal values and actions", optimal, best_actions),
+        *([] if estimates is None else [Panel("Learned values", estimates, exact.actions)]),
+        exact,
+        Panel(
+            "Optimal values and actions", optimal, greedy_actions(table, action_values(table, optimal, gamma), actions)
+        ),
     ]
 
 
@@ -93,7 +102,7 @@ def _estimates(playback: Playback, table: Table) -> Tensor | None:
 
 
 def _draw(
-    axes: Axes, panel: Panel, wrong: Tensor, grid: Grid, reachable: np.ndarray, colours: ScalarMappable, cell: float
+    axes: Axes, panel: Panel, optimal: Panel, grid: Grid, reachable: np.ndarray, colours: ScalarMappable, cell: float
 ) -> None:
     values = np.where(reachable, panel.values.numpy(), np.nan)[grid.states]
     pixels = colours.to_rgba(values)
@@ -102,10 +111,13 @@ def _draw(
     axes.set_axis_off()
     axes.set_title(panel.title, fontsize=11)
     numbered = grid.states.size <= MOST_NUMBERS
+    size = 72 * cell * (0.33 if numbered else 0.65)  # points
     for (row, column), state in np.ndenumerate(grid.states):
-        if state != GAP and reachable[state]:
-            colour, symbol = WRONG if wrong[state] else "black", grid.actions[panel.actions[state]]
-            size = 72 * cell * (0.33 if numbered else 0.65)
-            axes.text(column, row - 0.13 * numbered, symbol, color=colour, size=size, ha="center", va="center")
-            if numbered:
-                axes.text(column, row + 0.28, f"{values[row, column]:.3g}", size=size / 2, ha="center", va="center")
+        if state == GAP or not reachable[state]:
+            continue
+        if panel.actions is not None and optimal.actions is not None:
+            action = panel.actions[state]
+            colour = "black" if action == optimal.actions[state] else WRONG
+            axes.text(column, row - 0.13 * numbered, grid.actions[action], color=colour, size=size, **CENTRED)
+        if numbered:
+            axes.text(column, row + 0.28, f"{values[row, column]:.3g}", size=size / 2, **CENTRED)
