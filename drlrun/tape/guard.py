@@ -62,7 +62,8 @@ class Snapshot:
             return [(f"{path}.{name}", getattr(x, name)) for name in ("func", "args", "keywords")]
         if isinstance(x, (dict, *SEQUENCES)):
             self.containers += [] if isinstance(x, tuple) or (path.endswith("_hooks") and not x) else [x]
-            return [(f"{path}[{key!r}]", item) for key, item in (x.items() if isinstance(x, dict) else enumerate(x))]
+            items = x.items() if isinstance(x, dict) else enumerate(x)
+            return [(f"{path}[{repr(key) if isinstance(key, PLAIN) else id(key)}]", item) for key, item in items]
         attributes, slots = getattr(x, "__dict__", {}), getattr(type(x), "__slots__", ())
         if type(x) not in SETTLED_LAYERS and not getattr(getattr(x, "__dataclass_params__", None), "frozen", False):
             self.containers += [attributes, x] if slots or sys.version_info >= (3, 13) else [attributes]
@@ -100,7 +101,7 @@ def _equal(old: Any, new: Any) -> bool:
 
 
 class Guard:
-    """A snapshot with a check that takes about a microsecond, as it stays inside the C of `gc` and `list`."""
+    """A snapshot with a check that takes a microsecond or two, as it stays inside the C of `gc` and `list`."""
 
     def __init__(self, function: Callable[..., Any], state: dict[int, torch.Tensor]) -> None:
         self.snapshot = Snapshot(function, state)

@@ -117,9 +117,9 @@ def operand(address, kind, step, i, count):
 
 def make_map(kind, own_op):
     @compiled
-    def map_elements(row):
+    def map_elements(row, op):
         target, a_at, b_at, c_at = row[OUT], row[A], row[B], row[C]
-        op, size, a_step, b_step, c_step = numbers(row)[:5]
+        size, a_step, b_step, c_step = numbers(row)[1:5]
         out = pointer(target, kind)
         for i in range(0, size, LANES):
             count = size - i
@@ -307,6 +307,32 @@ map_float32, map_float64 = make_map(float32, float32_op), make_map(float64, floa
 map_int64, map_uint8 = make_map(int64, integer_op), make_map(uint8, integer_op)
 
 
+@compiled
+def map_row(row):
+    """Inlined with a constant op, the loop loses its switch. The ops that see whole layers are worth the code."""
+    op, kind = row[NUMBERS], row[o.TYPE]
+    if kind == o.F64:
+        map_float64(row, op)
+    elif kind == o.I64:
+        map_int64(row, op)
+    elif kind == o.U8:
+        map_uint8(row, op)
+    elif op == o.MUL:
+        map_float32(row, int64(o.MUL))
+    elif op == o.SUB:
+        map_float32(row, int64(o.SUB))
+    elif op == o.MULTIPLY_ADD:
+        map_float32(row, int64(o.MULTIPLY_ADD))
+    elif op == o.GATE:
+        map_float32(row, int64(o.GATE))
+    elif op == o.TANH:
+        map_float32(row, int64(o.TANH))
+    elif op == o.TANH_SLOPE:
+        map_float32(row, int64(o.TANH_SLOPE))
+    else:
+        map_float32(row, op)
+
+
 def interpret(table, length, position, end):
     """Run the table's rows in a cycle from `position` to `end`, and return the position reached."""
     mode = simd.set_float_mode(-1, FLUSH_TO_ZERO)  # Adam's moments decay into denormals, which are slow
@@ -316,14 +342,7 @@ def interpret(table, length, position, end):
         row = pointer(address, int64)
         kernel, kind = row[o.KERNEL], row[o.TYPE]
         if kernel == o.MAP:
-            if kind == o.F32:
-                map_float32(row)
-            elif kind == o.F64:
-                map_float64(row)
-            elif kind == o.I64:
-                map_int64(row)
-            else:
-                map_uint8(row)
+            map_row(row)
         elif kernel <= o.PUT:
             if kind == o.F32:
                 move(row, float32)

@@ -56,8 +56,9 @@ def _compile(llvm: Any, machine: Any) -> bytes:
     for function in module.functions:
         if function.name != entry and not function.is_declaration:
             function.linkage = "internal"
+            function.add_function_attribute("alwaysinline")
     module.get_function(entry).name = SYMBOL
-    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)

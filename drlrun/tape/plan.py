@@ -79,9 +79,9 @@ def _can_move(rows: list[Row], index: int, source: View, target: View, uses: dic
         return False
     first, last = min(at for at, _ in uses[scratch]), max(at for at, _ in uses[scratch])
     for at, view in uses[home]:
-        if first <= at < index and (span := view.span())[1] < end and start < span[2]:
-            if not (at == first and span[1:] == (start, end) and _overwrites_safely(rows[at], view)):
-                return False
+        overlaps = first <= at < index and (span := view.span())[1] < end and start < span[2]
+        if overlaps and not (at == first and span[1:] == (start, end) and _overwrites_safely(rows[at], view)):
+            return False
     return last == index
 
 

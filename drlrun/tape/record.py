@@ -59,7 +59,7 @@ def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
     recorder = _Recorder()
     recording = recorder.recording
     recording.inputs = [recorder.adopt(tensor) for tensor in flatten(args)[0]]
-    given = set(recorder.buffers)
+    given, random_state = set(recorder.buffers), torch.get_rng_state()
     try:
         with _Reads(recording), recorder:
             results, recording.structure = flatten(function(*args))
@@ -70,6 +70,9 @@ def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
             for undo in reversed(recorder.undo):
                 undo()
         recorder.undo.clear()
+    if not torch.equal(random_state, torch.get_rng_state()):
+        torch.set_rng_state(random_state)
+        recording.obstacle = "seeds torch's generator"
     arguments = {value.buffer for value in recording.inputs}
     if any(value.buffer in arguments for call in recording.calls for value in call.written):
         recording.obstacle = "writes to an argument"
@@ -145,6 +148,8 @@ class _Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, recording = kwargs or {}, self.recording
+        if torch.is_inference_mode_enabled():  # composite ops would arrive whole, and some only pose as views
+            recording.obstacle = "uses inference_mode, where no_grad would do"
         if op is aten.lift_fresh.default:
             return self.lift(args[0])
         if op.is_view or torch.Tag.inplace_view in op.tags:

@@ -1,7 +1,6 @@
 """A recording in its final form: a table for the interpreter, with pauses for the ops that torch runs."""
 
 import ctypes
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,13 +29,14 @@ class Replay:
             for index, row in numbered
             if row.kernel == o.STREAM
         ]
+        self.connected: list[int] = []
 
-    def connect(self, addresses: Sequence[int]) -> None:
-        """Say where the arguments, then the results, lie. Each is contiguous, with one slice per turn."""
-        for index, cell in self.streams:
-            self.cells[cell] = addresses[index]
-
-    def run(self, turns: int) -> None:
+    def run(self, addresses: list[int], turns: int) -> None:
+        """The arguments, then the results, lie at `addresses`. Each is contiguous, with one slice per turn."""
+        if addresses is not self.connected:
+            self.connected = addresses
+            for index, cell in self.streams:
+                self.cells[cell] = addresses[index]
         end = turns * self.length
         position = end and self.interpret(self.address, self.length, 0, end)
         while position < end:

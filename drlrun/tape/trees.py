@@ -39,7 +39,7 @@ def unflatten(structure: Any, leaves: Iterator[Any]) -> Any:
     kind, keys, children = structure
     if kind is None:
         return next(leaves)
-    items = [unflatten(child, leaves) for child in children]
+    items = [next(leaves) if child and child[0] is None else unflatten(child, leaves) for child in children]
     if kind is dict:
         return dict(zip(keys, items, strict=True))
     return kind(*items) if hasattr(kind, "_fields") else kind(items)

@@ -19,7 +19,7 @@ quick = settings(max_examples=6, derandomize=True, deadline=None, database=None,
 seeds = st.integers(0, 2**31)
 sizes = st.sampled_from([1, 2, 3, 7, 33, 70])
 shapes = st.lists(sizes, max_size=4).filter(lambda shape: math.prod(shape) < 6000)
-matrices = shapes.map(lambda shape: (shape + [5, 2])[: max(2, min(len(shape), 3))])
+matrices = shapes.map(lambda shape: [*shape, 5, 2][: max(2, min(len(shape), 3))])
 
 
 def pick(options):
@@ -101,7 +101,8 @@ IN_PLACE = cases("""
 REDUCTIONS = cases("""
     x.sum(y, z); x.mean(y, z); x.amax(y, z); x.amin(y, z); x.logsumexp(y, z); x.norm(2, y, z); x.norm(1, y, z)
     x.max(y, z).values; x.min(y, z).values; x.softmax(y); x.log_softmax(y); x.cumsum(y); x.sum(); x.max(); x.min()
-    x[..., None].expand(*x.shape, 3).sum((0, -1), z); (x + torch.arange(2).view([2] + [1] * x.ndim)).std((0, y % x.ndim + 1), keepdim=z)
+    x[..., None].expand(*x.shape, 3).sum((0, -1), z)
+    (x + torch.arange(2).view([2] + [1] * x.ndim)).std((0, y % x.ndim + 1), keepdim=z)
     x.var(y, keepdim=z, correction=0)
 """)
 ORDERINGS = cases("""

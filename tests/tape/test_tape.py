@@ -96,6 +96,14 @@ def test_a_copy_that_records_later_gives_the_same_bits():
         torch.testing.assert_close(second.state_dict(), third.state_dict(), rtol=0, atol=0)
 
 
+def test_first_called_under_inference_mode():
+    learner, x = Learner(nn.LayerNorm(8)), batches(4).x
+    with torch.inference_mode():
+        first = learner.act(x)
+    with torch.no_grad():
+        torch.testing.assert_close([first, learner.act(-x)], [learner.net(x), learner.net(-x)])
+
+
 def test_results_are_detached_copies():
     learner = Learner()
     assert [learner.tick(), learner.tick()] == [1, 2]
@@ -126,6 +134,7 @@ def test_recording_leaves_a_generator_untouched():
     torch.testing.assert_close(fast.repeat(4), torch.stack([torch.randn(3, generator=twin) * 2 for _ in range(4)]))
 
 
+@pytest.mark.filterwarnings("ignore:Use of index_put_ on expanded")
 def test_a_huge_buffer_is_never_copied():
     rows = torch.zeros(1, 4).expand(2**40, 4)  # a copy could not be allocated
     assert tape(lambda index: rows.index_put_((index,), rows[index] + 1)[0])(torch.tensor([7])).tolist() == [1] * 4
@@ -152,6 +161,8 @@ def test_other_types_run_in_torch(dtype):
         lambda x: x.nonzero(),
         lambda x: x[x.argmax()],
         lambda x: x.add_(1),
+        lambda x: (torch.manual_seed(7), x + torch.rand(2))[1],
+        torch.inference_mode()(lambda x: x.expand(2, 2).reshape(4)),
     ],
 )
 def test_a_function_that_cannot_be_replayed_runs_eagerly_with_one_notice(read, caplog):
@@ -256,7 +267,7 @@ def test_harmless_changes_pass():
 )
 def test_recording_refuses_a_function_with_python_state(mistake):
     learner = Learner()
-    with pytest.raises(TapeError, match="sets .*learner"):
+    with pytest.raises(TapeError, match="sets learner"):
         tape(lambda: mistake(learner))()
 
 
