@@ -29,6 +29,7 @@ env:
   normalize_rewards: false  # by the running spread of the return; logged returns stay in the env's units
   finite_horizon: false  # the time limit is part of the task: it terminates, and the time left joins the observation
   action_mask: false  # take only the actions that info["action_mask"] allows
+  compiled: true  # train on a compiled twin of a classic-control env where it is equivalent; evaluation always uses Gymnasium's
   log_info: []  # keys of the env's info whose numbers are logged, as info/KEY
   subprocesses: false  # step each copy in a process of its own, with the same results; for slow envs
   solved_return: null  # the return that counts as solving the env; null takes the env's own threshold

@@ -11,7 +11,7 @@ algo:
   epochs: 4  # passes over each batch
   batch_size: 256
   clip: 0.2  # how far the probability ratio may move from 1 and still be rewarded
-  entropy_weight: 0.0  # of the bonus for the policy's entropy
-  value_weight: 0.5  # of the critic's loss beside the policy's
+  entropy_weight: 0.0  # the weight of the bonus for the policy's entropy
+  value_weight: 0.5  # the weight of the critic's loss beside the policy's
 estimator:
   normalize: true

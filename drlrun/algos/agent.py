@@ -16,14 +16,15 @@ from drlrun.core.errors import require
 from drlrun.core.registry import lookup
 from drlrun.core.seeds import child_seed
 from drlrun.core.settings import Configurable, Fraction, Positive, Settings
-from drlrun.data.collector import Actor, Collector
+from drlrun.data.collector import Collector
 from drlrun.data.experts import Expert
 from drlrun.data.transitions import Transitions
 from drlrun.envs.actions import ALL_KINDS
-from drlrun.envs.batch import Envs
+from drlrun.envs.batch import Actor
 from drlrun.envs.make import Spaces
 from drlrun.envs.settings import EnvConfig
 from drlrun.envs.tabular import Table, transition_table
+from drlrun.envs.twins import training_envs
 from drlrun.estimators.settings import EstimatorConfig
 from drlrun.maths.noise import Noise
 from drlrun.maths.schedules import Schedule, decay
@@ -95,7 +96,7 @@ class Agent(nn.Module, Configurable):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self.blueprint, self.config = blueprint, blueprint.algo
-        envs = Envs(blueprint.env, child_seed(blueprint.seed, "envs"))
+        envs = training_envs(blueprint.env, child_seed(blueprint.seed, "envs"))
         self.collector = Collector(envs, self.config.gamma)
         self.acting_noise = Noise(child_seed(blueprint.seed, "acting"))
         self.learning_noise = Noise(child_seed(blueprint.seed, "learning"))
@@ -159,7 +160,8 @@ class Agent(nn.Module, Configurable):
             exact["exact/value_error"] = value_error(table, policy, values, gamma, limit, monte_carlo)
         return {tag: value for tag, value in exact.items() if math.isfinite(value)}  # at γ = 1, a loop has no value
 
-    def iterate(self) -> Metrics:
+    def iterate(self, until: int | None = None) -> Metrics:
+        """One iteration, or several that end by step `until` where that is quicker and changes nothing."""
         self.progress.fill_(self.steps / self.blueprint.total_steps)
         self._set_training(True)
         metrics = self.learn()

@@ -11,7 +11,7 @@ from drlrun.core.registry import register
 from drlrun.core.settings import Count, Fraction, PositiveFraction, Range
 from drlrun.data.priorities import Priorities
 from drlrun.maths.losses import huber_error
-from drlrun.maths.schedules import multiples_passed, ramp
+from drlrun.maths.schedules import ramp
 from drlrun.nets.network import Target
 from drlrun.nets.policies import QPolicy
 from drlrun.nets.value_policies import DuelingQPolicy
@@ -57,6 +57,8 @@ class DQN(OffPolicy, EpsilonGreedy):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         self.target = Target(self.policy) if self.config.target_network else None
+        if self.target:
+            self.periodic[self.config.target_every] = self.move_target
         if self.config.prioritized:
             self.replay.priorities = Priorities(self.replay.capacity, self.config.priority_exponent)
 
@@ -77,11 +79,6 @@ class DQN(OffPolicy, EpsilonGreedy):
             weights = priorities.weights(rows, ramp(config.priority_correction, 1, 1, self.progress))
             priorities.revise(rows, q - targets)
         return self.minimize(huber_error(q, targets, weights), q)
-
-    def after_collecting(self, steps_before: int) -> None:
-        due = multiples_passed(self.config.target_every, steps_before, self.steps)
-        if due and self.target:
-            self.move_target.repeat(due)
 
     @tape
     def move_target(self) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from drlrun.core.seeds import child_seed
 from drlrun.data.collector import Collector
-from drlrun.envs.batch import Envs
+from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.settings import EnvConfig
 from drlrun.maths.noise import Noise
 from drlrun.tape import tape
@@ -39,7 +39,8 @@ class Evaluator:
         most_envs: int = MOST_ENVS,
     ) -> None:
         self.policy, self.episodes, self.stochastic = policy, episodes, stochastic
-        self.collector = Collector(Envs(replace(env, num_envs=min(episodes, most_envs), log_info=[]), seed=0), gamma)
+        self.envs = GymEnvs(replace(env, num_envs=min(episodes, most_envs), log_info=[]), seed=0)
+        self.collector = Collector(self.envs, gamma)
         self.noise = Noise(0)
 
     @tape
@@ -49,21 +50,17 @@ class Evaluator:
             return distribution.sample(self.noise) if self.stochastic else distribution.mode()
 
     def restart(self, seed: int) -> None:
-        self.collector.envs.restart(child_seed(seed, "evaluation", "envs"))
+        self.envs.restart(child_seed(seed, "evaluation", "envs"))
         self.noise.restart(child_seed(seed, "evaluation", "actions"))
 
     def run(self, seed: int) -> Evaluation:
         self.restart(seed)
-        first, results = {}, {}
-        for numbers, indices, step in self.collector.play(self.act, self.episodes):
-            finished = iter(self.collector.tally.finished[len(results) :])
-            for number, index in zip(numbers, indices.tolist(), strict=True):
-                if number not in first:
-                    first[number] = step.observations[0, index]
-                if step.terminated[0, index] or step.truncated[0, index]:
-                    results[number] = next(finished)
-        self.collector.take_episodes()
-        episodes = [results[number] for number in first]
+        first: dict[int, np.ndarray] = {}
+        for numbers, steps in self.collector.play(self.act, self.episodes):
+            for number, position in zip(*np.unique(numbers, return_index=True), strict=True):
+                if number >= 0 and number not in first:
+                    first[number] = steps.observations[divmod(position, len(self.envs))].copy()
+        episodes = sorted(self.collector.take_episodes())
         return Evaluation(
             returns=[episode.total for episode in episodes],
             discounted=[episode.discounted for episode in episodes],
@@ -73,7 +70,7 @@ class Evaluator:
         )
 
     def close(self) -> None:
-        self.collector.envs.close()
+        self.envs.close()
 
 
 def evaluate(

@@ -11,11 +11,12 @@ from torch import Tensor
 
 import drlrun.envs.controllers  # noqa: F401  (registers the built-in experts)
 from drlrun.core.errors import RunError, UsageError
-from drlrun.data.collector import Actor, Collector
+from drlrun.data.collector import Collector
 from drlrun.data.evaluation import MOST_ENVS
 from drlrun.data.fitting import fit_actions, require_allowed
 from drlrun.data.transitions import Transitions
-from drlrun.envs.batch import Envs
+from drlrun.envs.batch import Actor
+from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.make import Spaces
 from drlrun.envs.raw import raw_observation, split_rows
 from drlrun.envs.settings import EnvConfig
@@ -74,5 +75,5 @@ class Untaped:
 
 def demonstrate(act: Actor, env: EnvConfig, episodes: int, seed: int) -> Transitions:
     """Whole episodes, one after another, on envs of their own."""
-    with closing(Envs(replace(env, num_envs=min(episodes, MOST_ENVS)), seed)) as envs:
+    with closing(GymEnvs(replace(env, num_envs=min(episodes, MOST_ENVS)), seed)) as envs:
         return Collector(envs, gamma=1).episodes(act, episodes)

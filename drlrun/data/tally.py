@@ -2,72 +2,70 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
+import torch
+from torch import Tensor
 
-from drlrun.envs.batch import Steps
+from drlrun.tape import tape
 
-TOTAL, LENGTH, DISCOUNTED, TRACE = range(4)
+MOST_WAITING = 256  # rollouts; they are counted in bulk, since one may be a single step
 
 
 class Episode(NamedTuple):
-    step: int  # env steps taken, in all envs, when it ended
+    number: int  # in the order of starting, for whole episodes
     total: float
     length: int
     discounted: float
 
 
 class Tally:
+    tape_opaque = True
+
     def __init__(self, num_envs: int, gamma: float) -> None:
-        self.gamma = float(gamma)
-        self.sums = np.zeros((num_envs, 4))
-        self.moments = np.zeros(3)  # count, mean and summed squared deviation of the trace R ← γR + r
+        self.gamma = gamma
+        self.sums = torch.zeros(4, num_envs, dtype=torch.float64)  # total, length, discounted total, trace R ← γR + r
+        self.moments = torch.zeros(3, dtype=torch.float64)  # Σ 1, Σ R and Σ R² over all steps
+        self.waiting: list[tuple[Tensor, Tensor, Tensor]] = []
         self.finished: list[Episode] = []
 
-    def add(self, steps: Steps, indices: np.ndarray, first_step: int) -> None:
-        """Count the columns `indices` of a rollout."""
-        ended = np.empty((steps.rewards.size, 4))
-        arrays = steps.rewards, steps.terminated, steps.truncated, indices, self.sums, self.moments, ended
-        if count := _add(*arrays, self.gamma, first_step):
-            self.finished += [
-                Episode(int(step), total, int(length), discounted)
-                for step, total, length, discounted in ended[:count].tolist()
-            ]
+    def add(self, rewards: Tensor, terminated: Tensor, truncated: Tensor, numbers: Tensor | None = None) -> None:
+        """Count a [time, env] rollout. `numbers` says which episode each step belongs to, or −1 for an idle env."""
+        self.waiting.append((rewards, terminated, truncated))
+        if numbers is not None or len(self.waiting) == MOST_WAITING:
+            self._settle(numbers)
+
+    def take_episodes(self) -> list[Episode]:
+        self._settle()
+        finished, self.finished = self.finished, []
+        return finished
 
     def reward_scale(self) -> float:
         """The standard deviation of the discounted return so far, or 1 while there is none to speak of."""
-        count, _, squares = self.moments.tolist()
-        return (squares / count) ** 0.5 if squares > 1e-12 * count else 1.0
+        self._settle()
+        count, total, squares = self.moments.tolist()
+        variance = (squares - total**2 / count) / count
+        return variance**0.5 if variance > 1e-12 * squares / count else 1.0
 
+    def state(self) -> dict[str, np.ndarray]:
+        """Views, which restoring writes to."""
+        self._settle()
+        return {"sums": self.sums.numpy(), "moments": self.moments.numpy()}
 
-@numba.njit(cache=True)
-def _add(
-    rewards: np.ndarray,
-    terminated: np.ndarray,
-    truncated: np.ndarray,
-    indices: np.ndarray,
-    sums: np.ndarray,
-    moments: np.ndarray,
-    ended: np.ndarray,
-    gamma: float,
-    step: int,
-) -> int:
-    count = 0
-    for t in range(len(rewards)):
-        for index in indices:
-            step += 1
-            reward, own = rewards[t, index], sums[index]
-            own[TOTAL] += reward
-            own[DISCOUNTED] += gamma ** own[LENGTH] * reward
-            own[LENGTH] += 1
-            own[TRACE] = gamma * own[TRACE] + reward
-            deviation = own[TRACE] - moments[1]
-            moments[0] += 1
-            moments[1] += deviation / moments[0]
-            moments[2] += deviation * (own[TRACE] - moments[1])
-            if terminated[t, index] or truncated[t, index]:
-                row = ended[count]
-                row[0], row[1], row[2], row[3] = step, own[TOTAL], own[LENGTH], own[DISCOUNTED]
-                own[:] = 0
-                count += 1
-    return count
+    def _settle(self, numbers: Tensor | None = None) -> None:
+        if not self.waiting:
+            return
+        rewards, terminated, truncated = map(torch.cat, zip(*self.waiting, strict=True))
+        self.waiting.clear()
+        numbers = torch.zeros_like(rewards, dtype=torch.long) if numbers is None else numbers
+        sums, ends = self._count.scan(rewards.double(), terminated | truncated, numbers >= 0)
+        rows = zip(numbers[ends].tolist(), sums.transpose(1, 2)[ends].tolist(), strict=True)
+        self.finished += [Episode(number, own[0], int(own[1]), own[2]) for number, own in rows]
+
+    @tape
+    def _count(self, rewards: Tensor, ends: Tensor, running: Tensor) -> tuple[Tensor, Tensor]:
+        total, length, discounted, trace = self.sums
+        trace = self.gamma * trace + rewards
+        sums = torch.stack([total + rewards, length + 1, discounted + self.gamma**length * rewards, trace])
+        self.sums.copy_(torch.where(running, torch.where(ends, 0.0, sums), self.sums))
+        self.moments.add_(torch.where(running, torch.stack([torch.ones_like(trace), trace, trace * trace]), 0.0).sum(1))
+        return sums, ends & running

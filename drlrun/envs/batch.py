@@ -1,19 +1,22 @@
 """Several copies of an env, stepped together. A finished one is reset at once, so every step is a real one."""
 
-import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from drlrun.core.errors import RunError
-from drlrun.core.seeds import child_seed
 from drlrun.envs.info import InfoLog
-from drlrun.envs.make import Spaces, make_env
-from drlrun.envs.remote import RemoteEnv
+from drlrun.envs.make import Spaces
 from drlrun.envs.settings import EnvConfig
 
-LONGEST_RESTORABLE = 100_000  # steps of one episode; bounds the memory that an endless one takes
+
+class Actor(Protocol):
+    """Chooses an action for each row of observations: a tape, or an expert."""
+
+    @property
+    def numpy(self) -> Callable[[np.ndarray], np.ndarray]: ...
 
 
 class Steps(NamedTuple):
@@ -28,29 +31,29 @@ class Steps(NamedTuple):
 
 
 class Envs:
-    """Each episode has a seed of its own, so its seed and its actions so far are enough to restore it."""
+    """What the collector drives: Gymnasium's envs, or their compiled twins."""
 
-    def __init__(self, config: EnvConfig, seed: int) -> None:
-        self.remote = config.subprocesses
-        self.copies: list[Any] = [(RemoteEnv if self.remote else make_env)(config) for _ in range(config.num_envs)]
+    tape_opaque = True
+
+    observations: np.ndarray  # each copy's current row
+
+    def __init__(self, config: EnvConfig, spaces: Spaces) -> None:
+        self.count, self.spaces = config.num_envs, spaces
         self.info = InfoLog(config.log_info)
-        self.spaces = Spaces.of(self.copies[0], config)
-        self.observations = np.zeros((len(self), self.spaces.observations.size), self.spaces.observations.dtype)
-        self.restart(seed)
+        self.steps = 0
 
     def __len__(self) -> int:
-        return len(self.copies)
+        return self.count
 
-    def restart(self, seed: int) -> None:
-        self.seed = seed
-        self.steps = 0
-        self.episodes = [-1] * len(self)  # the number of each copy's episode, in the order of starting
-        self.histories: list[list[Any]] = [[] for _ in self.copies]
-        for index in range(len(self)):
-            self._begin(index, index)
+    def rollout(self, act: Actor, length: int) -> Sequence[Tensor]:
+        """`length` steps of every copy, as the fields of `Steps`."""
+        out, choose, everyone = self.empty(length), act.numpy, range(self.count)
+        for t in range(length):
+            self.step(choose(self.observations), out, t, everyone)
+        return list(map(torch.from_numpy, out))
 
     def empty(self, length: int) -> Steps:
-        shape = (length, len(self))
+        shape = (length, self.count)
         observations, actions = self.spaces.observations, self.spaces.actions
         return Steps(
             observations=np.zeros((*shape, observations.size), observations.dtype),
@@ -61,83 +64,21 @@ class Envs:
             truncated=np.zeros(shape, bool),
         )
 
-    def step(self, actions: np.ndarray, out: Steps, t: int, indices: Sequence[int], cap: float = math.inf) -> None:
-        """Step the copies in `indices` into row `t` of `out`. An episode is truncated at `cap` steps."""
-        out.observations[t], out.actions[t] = self.observations, actions
-        rewards, next_observations = out.rewards[t], out.next_observations[t]
-        env_actions, plain_actions = self.spaces.actions.to_env(actions), actions.tolist()
-        row = self.spaces.observations.row
-        ended = []
-        for index in indices if self.remote else ():
-            self.copies[index].start_step(env_actions[index])
-        for index in indices:
-            observation, reward, terminated, truncated, info = self.copies[index].step(env_actions[index])
-            next_observations[index] = row(observation, info)
-            rewards[index] = reward if isinstance(reward, float) else np.asarray(reward).item()
-            if self.info.keys:
-                self.info.add(info, terminated or truncated)
-            history = self.histories[index]
-            if len(history) < LONGEST_RESTORABLE:
-                history.append(plain_actions[index])
-            if terminated or truncated or len(history) >= cap:
-                out.terminated[t, index], out.truncated[t, index] = bool(terminated), not terminated
-                ended.append(index)
-        if not (math.isfinite(sum(rewards.tolist())) and np.isfinite(next_observations).all()):
-            self._refuse(actions, rewards, next_observations, indices)
-        self.steps += len(indices)
-        moved = slice(None) if len(indices) == len(self) else list(indices)
-        self.observations[moved] = next_observations[moved]
-        for index in ended:
-            self._begin(index, max(self.episodes) + 1)
+    def step(
+        self, actions: np.ndarray, out: Steps, t: int, indices: Sequence[int], cap: int | None = None
+    ) -> list[int]:
+        """Step the copies in `indices` into row `t` of `out`. Returns those whose episode ended.
+
+        An env with no time limit of its own is truncated at `cap` steps.
+        """
+        raise NotImplementedError
 
     def state(self) -> dict[str, np.ndarray]:
-        actions = [action for history in self.histories for action in history]
-        return {
-            "steps": np.array(self.steps),
-            "episodes": np.array(self.episodes),
-            "lengths": np.array([len(history) for history in self.histories]),
-            "actions": np.array(actions, self.spaces.actions.dtype).reshape(-1, *self.spaces.actions.shape),
-            "observations": self.observations,
-        }
+        raise NotImplementedError
 
     def restore(self, state: dict[str, np.ndarray]) -> list[int]:
-        """Play each episode again up to where it was. Returns the copies that ended elsewhere, and start afresh."""
-        self.steps = int(state["steps"])
-        histories = np.split(state["actions"], np.cumsum(state["lengths"])[:-1])
-        lost = []
-        for index, (episode, actions) in enumerate(zip(state["episodes"].tolist(), histories, strict=True)):
-            self._begin(index, episode)
-            if not (self._replay(index, actions) and (self.observations[index] == state["observations"][index]).all()):
-                lost.append(index)
-        for index in lost:
-            self._begin(index, max(self.episodes) + 1)
-        return lost
+        """Returns the copies that could not be restored, and start fresh episodes."""
+        raise NotImplementedError
 
     def close(self) -> None:
-        for env in self.copies:
-            env.close()
-
-    def _begin(self, index: int, episode: int) -> None:
-        seed = child_seed(self.seed, episode) % 2**32  # some envs seed a 32-bit generator
-        self.observations[index] = self.spaces.observations.row(*self.copies[index].reset(seed=seed))
-        self.episodes[index], self.histories[index] = episode, []
-        if not np.isfinite(self.observations[index]).all():
-            raise RunError(f"The env's reset after step {self.steps} gave an observation that is not finite.")
-
-    def _replay(self, index: int, actions: np.ndarray) -> bool:
-        if len(actions) == LONGEST_RESTORABLE:
-            return False
-        self.histories[index] = actions.tolist()
-        for action in self.spaces.actions.to_env(actions):
-            observation, _, terminated, truncated, info = self.copies[index].step(action)
-            self.observations[index] = self.spaces.observations.row(observation, info)
-            if terminated or truncated:
-                return False
-        return True
-
-    def _refuse(self, actions: np.ndarray, rewards: np.ndarray, rows: np.ndarray, indices: Sequence[int]) -> None:
-        suspects = {"the policy's action": actions, "the env's reward": rewards, "the env's observation": rows}
-        for step, index in enumerate(indices, start=self.steps + 1):
-            for name, values in suspects.items():
-                if not np.isfinite(values[index]).all():
-                    raise RunError(f"At step {step}, {name} is not finite: {values[index]}")
+        pass

@@ -17,6 +17,7 @@ class EnvConfig(Settings):
     normalize_rewards: bool
     finite_horizon: bool
     action_mask: bool
+    compiled: bool
     log_info: list[str]
     subprocesses: bool
     solved_return: float | None

@@ -20,7 +20,7 @@ from drlrun.data.collector import Collector
 from drlrun.data.datasets import MASKS
 from drlrun.data.experts import PolicyExpert
 from drlrun.envs.actions import Actions
-from drlrun.envs.batch import Envs
+from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.observations import Observations
 from drlrun.envs.raw import leaf_name, nested, split_rows
 from drlrun.nets.standalone import Standalone
@@ -54,7 +54,7 @@ def export(playback: Playback, path: Path) -> tuple[dict[str, np.ndarray], np.nd
 def _visited(playback: Playback) -> np.ndarray:
     config = playback.config
     with contextlib.closing(
-        Envs(replace(config.env, num_envs=CHECKED_ENVS), child_seed(config.seed, "export"))
+        GymEnvs(replace(config.env, num_envs=CHECKED_ENVS), child_seed(config.seed, "export"))
     ) as envs:
         steps = Collector(envs, gamma=1).steps(PolicyExpert(playback.policy, playback.spaces), CHECKED_STEPS)
     return steps.observations.flatten(0, 1).numpy()

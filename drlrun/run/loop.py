@@ -127,7 +127,7 @@ class Loop:
         report_at = clock() + REPORT_SECONDS
         while True:
             try:
-                metrics = agent.iterate()
+                metrics = agent.iterate(int(due))
             except Exception:
                 self._check_weights()  # diverged weights break envs and distributions, and are the real cause
                 raise

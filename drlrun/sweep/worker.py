@@ -13,14 +13,8 @@ import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-import numpy as np
-
-from drlrun.config.jobs import compose_run
 from drlrun.core.errors import RunError, UsageError
 from drlrun.core.records import read_result
-from drlrun.data.collector import Collector
-from drlrun.data.experts import Untaped
-from drlrun.envs.batch import Envs
 from drlrun.run import mark_failed, provenance, resume
 from drlrun.tape import warm_up
 
@@ -31,15 +25,12 @@ GRACE_SECONDS = 30  # for a job to save itself once it is told to stop
 
 @functools.cache
 def preload() -> None:
-    """Load in the parent what every fork would otherwise load for itself, at half a second each.
+    """Load in the parent what every fork would otherwise load for itself.
 
-    One step of the default env brings in Numba's machinery. No code of the user's runs here, and torch starts no
-    threads, which would not survive a fork.
+    No code of the user's runs here, and torch starts no threads, which would not survive a fork.
     """
     warm_up()
     provenance()
-    with contextlib.closing(Envs(compose_run().env, seed=0)) as envs:
-        Collector(envs, gamma=1).steps(Untaped(lambda rows: np.zeros(len(rows), np.int64)), 1)
     gc.freeze()  # or each fork's collector would touch, and so copy, every page of Python objects
 
 
