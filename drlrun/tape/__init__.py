@@ -1,12 +1,11 @@
 """Record a function of tensors once, then replay it at compiled speed. docs/tape.md is the guide.
 
-In reading order: `wrapper` decides what a call does; `record` notes the ATen ops; `lower` turns them, by `rules`, into
-rows of `primitives`; `plan` places the memory; `replay` hands the table to the interpreter in `kernels`; and `program`
-asks `guard` whether the recording still holds.
+In reading order: `wrapper` decides what a call does; `record` notes the ATen ops; `lowering` turns them into a table
+of primitives; `replay` hands that to the interpreter in `machine`; `program` asks `guard` whether it still holds.
 """
 
-from drlrun.tape.native import blas_info, use_threads
-from drlrun.tape.native import interpreter as warm_up
+from drlrun.tape.machine.native import blas_info, use_threads
+from drlrun.tape.machine.native import interpreter as warm_up
 from drlrun.tape.trees import TapeError
 from drlrun.tape.wrapper import Tape, engine
 

@@ -11,7 +11,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from drlrun.tape.primitives import Value
+from drlrun.tape.lowering.primitives import Value
 from drlrun.tape.trees import flatten
 from drlrun.tape.views import Buffer
 
@@ -91,7 +91,7 @@ def _fingerprint(recording: Recording) -> list[Any]:
         if isinstance(x, list):
             return [describe(item) for item in x]
         if not isinstance(x, Value):
-            return x._cdata if isinstance(x, torch.Generator) else repr(x)
+            return getattr(x, "_cdata", None) or repr(x)  # a generator is known by its address
         name = x.buffer.address or repr(names.setdefault(x.buffer, len(names)))
         return name, x.dtype, x.shape, x.strides, x.offset
 

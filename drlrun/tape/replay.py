@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from drlrun.tape import native
-from drlrun.tape import opcodes as o
-from drlrun.tape.lower import lower
-from drlrun.tape.plan import plan
-from drlrun.tape.primitives import Row
+from drlrun.tape.lowering.lower import lower
+from drlrun.tape.lowering.plan import plan
+from drlrun.tape.lowering.primitives import Row
+from drlrun.tape.machine import native
+from drlrun.tape.machine import opcodes as o
 from drlrun.tape.record import Call, Recording
 from drlrun.tape.views import View
 

@@ -4,7 +4,7 @@ import contextlib
 import contextvars
 import functools
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -86,6 +86,7 @@ class Tape:
 
     def numpy(self, *args: Any) -> Any:
         """The quickest call: NumPy arrays in and out. The next call may overwrite the results."""
+        leaves: Sequence[Any]
         try:
             leaves, signature = args, (args[0].shape, args[0].dtype) if len(args) == 1 else None
         except AttributeError:
@@ -126,16 +127,19 @@ class Tape:
             if not leaf.is_cpu:
                 return None
             if leaf.requires_grad:
-                return self._notice("runs eagerly: an argument requires a gradient")
+                self._notice("runs eagerly: an argument requires a gradient")
+                return None
         key = signature, torch.is_grad_enabled()
         if key not in self._programs:
             if len(self._programs) == MAX_SIGNATURES:
-                return self._notice(f"runs eagerly on new shapes: it has been recorded for {MAX_SIGNATURES} already")
+                self._notice(f"runs eagerly on new shapes: it has been recorded for {MAX_SIGNATURES} already")
+                return None
             with torch.inference_mode(False), torch.set_grad_enabled(key[1]):
                 self._programs[key] = self._compile(unflatten(signature, iter(leaves)))
         program = self._programs[key]
         if program and leaves and program.writes_to(leaves):
-            return self._notice("runs eagerly: an argument shares memory with a tensor that it writes")
+            self._notice("runs eagerly: an argument shares memory with a tensor that it writes")
+            return None
         if program:
             program.check(turns)
         return program
@@ -151,7 +155,8 @@ class Tape:
         if recording.leaks:
             raise TapeError(f"{self.name} keeps a tensor that it made. Create all state before the first call.")
         if recording.obstacle:
-            return self._notice(f"runs eagerly: it {recording.obstacle}")
+            self._notice(f"runs eagerly: it {recording.obstacle}")
+            return None
         program = Program(self.function, self.name, recording, again)
         names = {pause.op.overloadpacket.__name__ for pause in program.replay.pauses.values()}
         if slow := sorted(name for name in names if not any(word in name for word in HEAVY)):

@@ -12,7 +12,8 @@ import pytest
 import torch
 from torch import nn
 
-from drlrun.tape import TapeError, blas_info, engine, native, tape, use_threads
+from drlrun.tape import TapeError, blas_info, engine, tape, use_threads
+from drlrun.tape.machine import native
 
 SCALE, KEPT = 2.0, []
 

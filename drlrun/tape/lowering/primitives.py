@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from drlrun.tape import native
-from drlrun.tape import opcodes as o
+from drlrun.tape.machine import native
+from drlrun.tape.machine import opcodes as o
 from drlrun.tape.views import Shape, View, dense_strides
 
 TYPES = {torch.float32: o.F32, torch.float64: o.F64, torch.int64: o.I64, torch.uint8: o.U8, torch.bool: o.U8}

@@ -18,7 +18,7 @@ from typing import Any
 import threadpoolctl
 import torch
 
-SOURCES = "opcodes.py", "simd.py", "kernels.py", "native.py"
+SOURCES = "opcodes.py", "simd.py", "maps.py", "kernels.py", "native.py"
 SYMBOL = "drlrun_interpret"
 
 

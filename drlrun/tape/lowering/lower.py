@@ -4,10 +4,16 @@ from typing import Any
 
 import torch
 
-from drlrun.tape import opcodes as o
-from drlrun.tape.primitives import ROWS, TYPES, Row, Value, copy
+from drlrun.tape.lowering import elementwise, moves, products, reductions
+from drlrun.tape.lowering.moves import CONSTANTS, SCATTERS
+from drlrun.tape.lowering.primitives import ROWS, TYPES, Row, Value, copy
+from drlrun.tape.machine import opcodes as o
 from drlrun.tape.record import Call, Recording
-from drlrun.tape.rules import CONSTANTS, RULES, SCATTERS
+
+# A rule takes its op's arguments and returns the result, which is then cast, broadcast, and for an in-place op copied
+# back. Keys are op names, or op.overload; several may share a rule.
+TABLES = elementwise.RULES, moves.RULES, products.RULES, reductions.RULES
+RULES = {name: rule for table in TABLES for names, rule in table.items() for name in names.split()}
 
 
 def lower(recording: Recording) -> list[Row]:

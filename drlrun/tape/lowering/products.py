@@ -1,13 +1,27 @@
-"""Small 2-D convolutions as matrix products over a strided copy of their patches. Large ones stay in torch."""
+"""Rules for matrix products, and for small 2-D convolutions as products over a strided copy of their patches."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from drlrun.tape import opcodes as o
-from drlrun.tape.primitives import Value, copy, matmul, reduce
+from drlrun.tape.lowering.elementwise import require
+from drlrun.tape.lowering.moves import stack
+from drlrun.tape.lowering.primitives import Value, copy, matmul, reduce
+from drlrun.tape.machine import opcodes as o
 
 MAX_PATCH_ELEMENTS = 2**19  # beyond this the copy falls out of cache, and torch's direct kernels win
 
 Pair = Sequence[int]
+
+
+def addmm(bias: Value | None, a: Value, b: Value, beta: float = 1, alpha: float = 1) -> Value:
+    require(beta == alpha == 1)
+    return matmul(a, b, bias)
+
+
+def baddbmm(bias: Value | None, a: Value, b: Value, beta: float = 1, alpha: float = 1) -> Value:
+    require(beta == alpha == 1 and a.shape[0] <= 64)  # a row per matrix
+    bias = bias and bias.expand((*a.shape[:2], b.shape[2]))
+    return stack([matmul(a.select(0, i), b.select(0, i), bias and bias.select(0, i)) for i in range(a.shape[0])])
 
 
 def convolution(x: Value, weight: Value, bias: Value | None, stride: Pair, padding: Pair, *options: object) -> Value:
@@ -38,8 +52,7 @@ def convolution_backward(
 
 
 def _require_plain(x: Value, *options: object) -> None:
-    if x.ndim != 4 or options != ([1, 1], False, [0, 0], 1):  # dilation, transposed, output padding, groups
-        raise NotImplementedError
+    require(x.ndim == 4 and options == ([1, 1], False, [0, 0], 1))  # dilation, transposed, output padding, groups
 
 
 def _padded(x: Value, padding: Pair) -> Value:
@@ -60,11 +73,22 @@ def _patches(image: Value, weight: Value, stride: Pair) -> Value:
     places = (height - weight.shape[2]) // stride[0] + 1, (width - weight.shape[3]) // stride[1] + 1
     strides = per_image, per_line * stride[0], per_column * stride[1], per_line, per_column, 1
     patches = image.strided((count, *places, *weight.shape[2:], channels), strides)
-    if patches.size > MAX_PATCH_ELEMENTS:
-        raise NotImplementedError
+    require(patches.size <= MAX_PATCH_ELEMENTS)
     return patches
 
 
 def _matrix(x: Value, leading: int) -> Value:
     lines = x.strided(x.shape[:leading], x.strides[:leading]).size
     return x.reshape(lines, x.size // lines)
+
+
+RULES: dict[str, Any] = {
+    "mm": matmul,
+    "addmm": addmm,
+    "bmm": lambda a, b: baddbmm(None, a, b),
+    "baddbmm": baddbmm,
+    "mv": lambda a, b: matmul(a, b.unsqueeze(1)).select(1, 0),
+    "dot": lambda a, b: matmul(a.unsqueeze(0), b.unsqueeze(1)).reshape(),
+    "convolution": convolution,
+    "convolution_backward": convolution_backward,
+}

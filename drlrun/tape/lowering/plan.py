@@ -4,8 +4,8 @@ import collections
 
 import torch
 
-from drlrun.tape import opcodes as o
-from drlrun.tape.primitives import Row, constant
+from drlrun.tape.lowering.primitives import Row, constant
+from drlrun.tape.machine import opcodes as o
 from drlrun.tape.views import Buffer, View
 
 ALIGNMENT = 64

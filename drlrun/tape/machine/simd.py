@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from opcodes import NUMBERS, SQUARE, WIDTH
@@ -19,6 +19,10 @@ from opcodes import NUMBERS, SQUARE, WIDTH
 WIDE = binding.get_host_cpu_features().get("avx512bw", False)
 LANES = 32 if WIDE else 16
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
+
+# Nothing allocates or raises, so the optimised code needs none of Numba's runtime.
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+compiled = njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 
 
 class Vector(types.Type):
@@ -219,7 +223,8 @@ def transpose_square(context: Any, builder: Any, signature: Any, *args: Any) -> 
 
 @builtin(lambda target, source, size: types.none)
 def copy_bytes(context: Any, builder: Any, signature: Any, target: Any, source: Any, size: Any) -> Any:
-    cgutils.raw_memmove(builder, *(builder.inttoptr(end, cgutils.voidptr_t) for end in (target, source)), size, 1)
+    target, source = (builder.inttoptr(end, cgutils.voidptr_t) for end in (target, source))
+    cgutils.raw_memmove(builder, target, source, size, 1)
     return context.get_dummy_value()
 
 

@@ -1,0 +1,1 @@
+"""From recorded ATen ops to a table of primitives with planned memory."""

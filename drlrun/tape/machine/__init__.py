@@ -1,0 +1,1 @@
+"""The interpreter that runs a table of rows, and how it is compiled and cached."""
