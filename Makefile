@@ -2,6 +2,7 @@
 # make train ARGS="..."   train, with overrides
 # make test               lint, types and tests
 # make scores ARGS="..."  the table of scores in the docs
+# make bench ARGS="..."   speed, side by side with other libraries
 # make docs               regenerate docs/config.md
 
 PYTHON ?= python3
@@ -9,7 +10,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TEST_EXTRAS := dev,atari,box2d,export,minari,minatar,mujoco,slurm,tune,video
 
-.PHONY: install train test scores docs
+.PHONY: install train test scores bench docs
 
 install: $(VENV)/.installed
 
@@ -25,6 +26,9 @@ test: $(VENV)/.installed-for-tests
 
 scores: $(VENV)/.installed-for-tests
 	$(BIN)/python benchmarks/scores.py $(ARGS)
+
+bench: $(VENV)/.installed-for-tests
+	$(BIN)/python benchmarks/side_by_side.py $(ARGS)
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/config_reference.py
