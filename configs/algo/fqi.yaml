@@ -14,3 +14,5 @@ algo:
   updates_per_train: 100
 network:
   activation: relu
+env:
+  num_envs: 16

@@ -1,0 +1,13 @@
+# @package _global_
+total_steps: 80_000
+algo:
+  lr: 1.5e-3
+  lr_schedule: linear
+  train_every: 64
+  updates_per_train: 32
+  target_every: 128
+  double: false
+  n_step: 5
+  epsilon_fraction: 0.1
+env:
+  num_envs: 4

@@ -1,0 +1,12 @@
+# @package _global_
+default_network: linear
+total_steps: 60_000
+algo:
+  lr: 5e-3
+  batch_size: 256
+  train_every: 4000
+  updates_per_train: 300
+  epsilon_end: 0.3
+  epsilon_fraction: 0.5
+env:
+  num_envs: 16
