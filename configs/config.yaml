@@ -17,7 +17,12 @@ device: auto  # where the networks run
 threads: 1  # CPU threads of one run; more only pay for wide networks
 engine: tape  # tape replays recorded updates at compiled speed; eager is plain torch, for a debugger
 init_from: null  # a run folder whose weights this run starts from
+reward_from: null  # an airl or maxent_irl run, whose reward replaces the env's in learning; logged returns stay the env's
 plugins: []  # modules to import for their @register entries, installed or in the current folder
+
+init:
+  part: policy  # what init_from loads: the whole policy, or only its encoder; the normaliser comes with either
+  freeze: false  # keep the loaded encoder and normaliser as they are, and train the rest
 
 env:
   id: ???  # a Gymnasium id, or module:Name-v0

@@ -9,7 +9,7 @@ from drlrun.run.inputs import load_inputs
 
 ALGOS = {name: kind for name, kind in registered("algo").items() if kind.__module__.startswith("drlrun.")}
 NEED_TABLES = [name for name, kind in ALGOS.items() if issubclass(kind, Planning)]
-NEED_EXPERTS = ["bc", "dagger"]
+NEED_EXPERTS = ["airl", "maxent_irl", "bc", "dagger"]
 
 # Each applies to every algorithm that has the key,
 SMALL = {
@@ -29,6 +29,8 @@ EXCEPTIONS = {
     "trpo": {"episodes_per_batch": None, "cg_iterations": 3},
     "online_actor_critic": {"episodes_per_batch": None, "rollout_steps": None},
     "bc": {"expert_episodes": 3},
+    "airl": {"expert_episodes": 1, "reward_updates": 2},
+    "maxent_irl": {"expert_episodes": 3},
     "dagger": {"updates_per_train": 5},
     "fqi": {"dataset_steps": 200, "updates_per_train": 2},
     "fitted_policy_iteration": {"train_every": 40, "updates_per_train": 10},

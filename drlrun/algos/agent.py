@@ -18,6 +18,7 @@ from drlrun.core.seeds import child_seed
 from drlrun.core.settings import Configurable, Fraction, Positive, Settings
 from drlrun.data.collector import Collector
 from drlrun.data.experts import Expert
+from drlrun.data.relabel import Relabeller
 from drlrun.data.transitions import Transitions
 from drlrun.envs.actions import ALL_KINDS
 from drlrun.envs.batch import Actor
@@ -33,6 +34,7 @@ from drlrun.nets.features import Features
 from drlrun.nets.network import Architecture
 from drlrun.nets.optimizer import Method, Optimizer
 from drlrun.nets.policies import Policy, StochasticPolicy
+from drlrun.nets.rewards import Reward
 from drlrun.nets.state import arrays_of, load_arrays
 from drlrun.tape import tape
 
@@ -68,6 +70,9 @@ class Blueprint:
     total_steps: int
     dataset: Transitions | None = None
     expert: Expert | None = None
+    weights: dict[str, Tensor] | None = None  # entries of the policy's state to start from
+    frozen_encoder: bool = False
+    reward: Reward | None = None  # to learn from, in place of the env's
 
     def architecture(self) -> Architecture:
         features = Features(self.spaces.observations, self.env.normalize_observations)
@@ -76,6 +81,11 @@ class Blueprint:
     @cached_property
     def table(self) -> Table | None:
         return transition_table(self.env, self.spaces)
+
+    @cached_property
+    def task(self) -> Table | None:
+        """The table with the rewards to learn from."""
+        return self.reward.in_table(self.table) if self.reward and self.table else self.table
 
 
 class Agent(nn.Module, Configurable):
@@ -98,6 +108,7 @@ class Agent(nn.Module, Configurable):
         self.blueprint, self.config = blueprint, blueprint.algo
         envs = training_envs(blueprint.env, child_seed(blueprint.seed, "envs"))
         self.collector = Collector(envs, self.config.gamma)
+        self.relabel = Relabeller(blueprint.reward.forward, len(envs), self.config.gamma) if blueprint.reward else None
         self.acting_noise = Noise(child_seed(blueprint.seed, "acting"))
         self.learning_noise = Noise(child_seed(blueprint.seed, "learning"))
         self.register_buffer("progress", torch.tensor(0.0), persistent=False)
@@ -105,6 +116,10 @@ class Agent(nn.Module, Configurable):
 
         torch.manual_seed(child_seed(blueprint.seed, "weights"))  # layers initialise from the global generator
         self.policy: Any = self.make_policy(blueprint)
+        # Before any subclass copies the policy into a target network or hands it to an optimiser.
+        self.policy.load_state_dict(self.policy.state_dict() | (blueprint.weights or {}))
+        if blueprint.frozen_encoder:
+            self.policy.freeze_encoder()
         self.architecture = Architecture(blueprint.network, self.policy.features, blueprint.spaces.actions)
 
     @classmethod
@@ -154,10 +169,10 @@ class Agent(nn.Module, Configurable):
             distribution, values = self.policy(table.observations), self.value(table.observations)
         policy, greedy = probabilities(distribution, table), always(distribution.mode(), table)
         exact = {"exact/policy_value": start_value(table, greedy if self.judged_greedily else policy, gamma)}
-        if values is not None:
+        if values is not None and (task := self.blueprint.task):
             monte_carlo = estimator is not None and estimator.value_target == "monte_carlo"
             limit = self.blueprint.spaces.time_limit
-            exact["exact/value_error"] = value_error(table, policy, values, gamma, limit, monte_carlo)
+            exact["exact/value_error"] = value_error(task, policy, values, gamma, limit, monte_carlo)
         return {tag: value for tag, value in exact.items() if math.isfinite(value)}  # at γ = 1, a loop has no value
 
     def iterate(self, until: int | None = None) -> Metrics:
@@ -182,11 +197,11 @@ class Agent(nn.Module, Configurable):
         return False
 
     def collect_steps(self, length: int, act: Actor | None = None) -> Transitions:
-        """`length` steps of each env, as [time, env], with the env's own rewards."""
+        """`length` steps of each env, as [time, env], with rewards that are not yet scaled."""
         return self._collect(lambda: self.collector.steps(act or self.act, length), self._observe)
 
     def collect_episodes(self, count: int = 0, min_steps: int = 0, act: Actor | None = None) -> Transitions:
-        """Whole episodes, one after another, with the env's own rewards."""
+        """Whole episodes, one after another, with rewards that are not yet scaled."""
         observe = self.architecture.features.observe  # untaped, as the length changes every time
         return self._collect(lambda: self.collector.episodes(act or self.act, count, min_steps), observe)
 
@@ -228,14 +243,15 @@ class Agent(nn.Module, Configurable):
         if env.normalize_observations:
             self._refresh()
         self._set_training(False)
-        batch = gather()
+        batch = self.relabel(gather()) if self.relabel else gather()
         self._set_training(True)
         if env.normalize_observations:
             observe(batch.observations)
             if is_first:  # the untrained policy barely reads its input, so it is still the one that acted
                 self._refresh()
         if env.normalize_rewards:
-            self.reward_scale.fill_(self.collector.tally.reward_scale())
+            scale = self.relabel.reward_scale(batch) if self.relabel else self.collector.tally.reward_scale()
+            self.reward_scale.fill_(scale)
         return batch
 
     def _set_training(self, training: bool) -> None:

@@ -7,27 +7,16 @@ import torch
 from torch import Tensor
 
 from drlrun.algos.agent import Blueprint, Metrics
+from drlrun.algos.demonstrations import DemonstrationsConfig, demonstrations
 from drlrun.algos.imitation import UPDATES_AT_ONCE, Examples, Imitation, ImitationConfig
-from drlrun.core.errors import require
 from drlrun.core.registry import register
-from drlrun.core.seeds import child_seed
-from drlrun.core.settings import Count, Range
-from drlrun.data.experts import demonstrate
+from drlrun.core.settings import Range
 from drlrun.data.transitions import Transitions
 
 
 @dataclass(frozen=True, kw_only=True)
-class BCConfig(ImitationConfig):
-    dataset: str | None
-    expert_episodes: Count
+class BCConfig(ImitationConfig, DemonstrationsConfig):
     held_out: Annotated[float, Range(0, 0.5, "a number from 0 to 0.5")]
-
-    def __post_init__(self) -> None:
-        require(self.dataset or self.expert, "bc needs demonstrations: set algo.dataset or algo.expert.")
-
-    def unused(self) -> dict[str, str]:
-        keys = ("algo.expert", "algo.expert_episodes") if self.dataset else ()
-        return dict.fromkeys(keys, "algo.dataset gives the demonstrations")
 
 
 @register("algo", "bc")
@@ -40,7 +29,7 @@ class BC(Imitation):
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
-        steps = blueprint.dataset or self.demonstrations()
+        steps = demonstrations(blueprint)
         examples, held_out = Examples(steps.observations, steps.actions), self.hold_out(steps)
         self.train_set, self.held_out_set = examples.take(~held_out), examples.take(held_out)
         self.policy.features.observe(self.train_set.observations)
@@ -56,11 +45,6 @@ class BC(Imitation):
     @property
     def steps(self) -> int:
         return self.updates
-
-    def demonstrations(self) -> Transitions:
-        expert, seed = self.blueprint.expert, child_seed(self.blueprint.seed, "demonstrations")
-        assert expert
-        return demonstrate(expert, self.blueprint.env, self.config.expert_episodes, seed)
 
     def hold_out(self, steps: Transitions) -> Tensor:
         """Which rows to keep from the fit: whole episodes if there are enough, since neighbouring steps look alike."""

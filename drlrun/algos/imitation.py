@@ -38,7 +38,7 @@ class Imitation(Agent):
 
     @classmethod
     def unused(cls, blueprint: Blueprint) -> dict[str, str]:
-        return {"env.normalize_rewards": "imitation learns from no reward"}
+        return dict.fromkeys(("env.normalize_rewards", "reward_from"), "imitation learns from no reward")
 
     def fit(self, examples: Examples, updates: int) -> Metrics:
         """Gradient steps on random minibatches."""

@@ -92,7 +92,7 @@ class OffPolicy(Agent):
         calls = stride // env.num_envs + stride // config.train_every * config.updates_per_train
         plain = type(self).learn is OffPolicy.learn and type(self).update_many is OffPolicy.update_many
         even = stride % config.train_every == stride % env.num_envs == 0
-        needs_python = env.normalize_observations or env.normalize_rewards or self._layers_with_modes
+        needs_python = env.normalize_observations or env.normalize_rewards or self._layers_with_modes or self.relabel
         compiled = isinstance(self.collector.envs, TwinEnvs) and isinstance(self.act, Tape)
         return stride if compiled and plain and even and calls <= MOST_CALLS and not needs_python else None
 

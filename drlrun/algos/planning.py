@@ -24,8 +24,8 @@ class Planning(Agent):
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
-        assert blueprint.table
-        self.table: Table = blueprint.table
+        assert blueprint.task
+        self.table: Table = blueprint.task
         self.register_buffer("values", torch.zeros_like(self.table.start))
         self.register_buffer("iterations", torch.tensor(0))
         self.register_buffer("converged", torch.tensor(False))

@@ -1,4 +1,4 @@
-"""Stack one run's values: the base, the group files, the preset, the experiment and the command line."""
+"""Stack one run's values: the base, the group files, the preset, init_from, the experiment and the command line."""
 
 import dataclasses
 import os
@@ -15,15 +15,19 @@ from drlrun.config.plugins import load_plugins
 from drlrun.config.refusals import bad_arguments_refused, refuse_unused, unknown_key, unused_keys
 from drlrun.config.schema import RunConfig, parse
 from drlrun.config.typed import build, convert, field_types, has_default
-from drlrun.config.values import DELETE, IgnoredKeyError, Values, dotted, nest, under, without
+from drlrun.config.values import DELETE, IgnoredKeyError, Values, dotted, nest, under, within, without
+from drlrun.core import layout
+from drlrun.core.errors import require
+from drlrun.core.records import read_config
 from drlrun.core.registry import Kind, lookup, registered
 from drlrun.envs.make import Spaces, describe
 from drlrun.envs.settings import EnvConfig
 from drlrun.nets.encoders import default_network
 
-PATH_KEYS = ("init_from", "algo.dataset", "algo.expert")
+PATH_KEYS = ("init_from", "reward_from", "algo.dataset", "algo.expert")
 # Three ways to size a batch. The earlier ones win where they are set, so choosing a later one switches them off.
 BATCH_SIZES = ("algo.steps_per_batch", "algo.episodes_per_batch", "algo.rollout_steps")
+NORMALIZING = "env.normalize_observations"
 BOOKKEEPING = (*GROUPS, "arm", "preset_keys", "default_estimator", "default_network")
 _ENV_ID = re.compile(r":|/|-v\d+$")
 
@@ -64,10 +68,14 @@ class Composer:
             "algo": self._option("algo", choices["algo"]),
             "env": self.files.read("env", choices["env"]),
             "preset": self.files.read("preset", choices["preset"]) if choices["preset"] else {},
+            "init_from": {},
             "experiment": experiment,
             "command line": typed,
         }
         tree = _tree(layers)
+        if inherited := _inherited(tree.get("init_from")):
+            layers |= {name: without(layers[name], "network", *inherited) for name in ("algo", "env", "preset")}
+            layers["init_from"] = inherited
         agent = lookup("algo", convert(str, tree.get("algo", {}).get("name"), "algo.name"))
         spaces = self.spaces(build(EnvConfig, tree.get("env"), "env."))
         layers = self._with_group("network", default_network(spaces.observations), layers, choices)
@@ -124,7 +132,7 @@ class Composer:
         """Add the network's or the estimator's file, and drop the values that were meant for another option."""
         layers = dict(layers)
         chosen = nest(*layers.values()).get(f"default_{group}", fallback)
-        below = ["algo", "env", "preset"]
+        below = ["algo", "env", "preset", "init_from"]
         for rank in ("experiment", "command line"):
             choice = layers[rank].get(group, "auto")
             if choice != "auto":
@@ -140,6 +148,17 @@ class Composer:
             foreign = [f"network.{key}" for key in under(layers["algo"], group) if key not in fields]
             layers["algo"] = without(layers["algo"], *foreign)
         return {"config.yaml": layers.pop("config.yaml"), group: values} | layers
+
+
+def _inherited(init_from: Any) -> Values:
+    """The settings of that run which its weights only make sense with."""
+    folder = Path(str(_absolute(init_from)))
+    if not (folder.is_absolute() and layout.is_run(folder)):  # a wrong path is refused with the other checks
+        return {}
+    theirs = dotted(read_config(folder))
+    values = {key: value for key, value in theirs.items() if within(key, "network") or key == NORMALIZING}
+    require("${" not in repr(values), f"The config of {folder} holds a ${{...}}, which no run writes.")
+    return without(values, "network.name") | {"default_network": theirs.get("network.name")}
 
 
 def _settings(layer: Values) -> Values:

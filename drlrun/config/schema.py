@@ -17,6 +17,12 @@ from drlrun.nets.encoders import NetworkConfig
 
 
 @dataclass(frozen=True, kw_only=True)
+class InitConfig(Settings):
+    part: Literal["policy", "encoder"]
+    freeze: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class EvalConfig(Settings):
     every: CountOrZero | None
     episodes: Count
@@ -38,7 +44,9 @@ class RunConfig(Settings):
     threads: Annotated[int, Range(1, 256, "a whole number from 1 to 256")]
     engine: Literal["tape", "eager"]
     init_from: str | None
+    reward_from: str | None
     plugins: list[str]
+    init: InitConfig
     algo: AlgoConfig
     env: EnvConfig
     network: NetworkConfig
@@ -53,10 +61,13 @@ class RunConfig(Settings):
 
     def unused(self) -> dict[str, str]:
         sections = [value for value in vars(self).values() if isinstance(value, Settings)]
-        return {key: reason for section in sections for key, reason in section.unused().items()}
+        unused = {key: reason for section in sections for key, reason in section.unused().items()}
+        if not self.init_from:
+            return unused | {"init": "init_from is not set"}
+        return unused | ({"algo.initial_std": "init_from brings the spread"} if self.init.part == "policy" else {})
 
     def blueprint(self, spaces: Spaces, **loaded: Any) -> Blueprint:
-        """All that an agent is built from. `loaded` holds its dataset and expert, if it has them."""
+        """All that an agent is built from. `loaded` holds its dataset, expert and reward, if it has them."""
         return Blueprint(
             algo=self.algo,
             env=self.env,
@@ -65,6 +76,7 @@ class RunConfig(Settings):
             spaces=spaces,
             seed=self.seed,
             total_steps=self.total_steps,
+            frozen_encoder=bool(self.init_from) and self.init.freeze,
             **loaded,
         )
 

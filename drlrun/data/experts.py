@@ -20,7 +20,11 @@ from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.make import Spaces
 from drlrun.envs.raw import raw_observation, split_rows
 from drlrun.envs.settings import EnvConfig
+from drlrun.envs.tabular import Table
+from drlrun.maths.exact import action_values, greedy_actions, optimal_values
 from drlrun.tape import tape
+
+OPTIMAL_GAMMA = 0.99  # below 1, so that the optimal expert never dawdles
 
 
 class Expert:
@@ -64,6 +68,18 @@ class FunctionExpert(Expert):
         except (UsageError, ValueError) as error:
             raise RunError(f"algo.expert gave an action that the env does not take. {error}") from None
         return actions
+
+
+class OptimalExpert(Expert):
+    """The best policy of a transition table."""
+
+    def __init__(self, table: Table) -> None:
+        q = action_values(table, optimal_values(table, OPTIMAL_GAMMA), OPTIMAL_GAMMA)
+        self.actions = greedy_actions(table, q, torch.zeros(len(q), dtype=torch.long)).numpy()
+        self.first_state = int(table.observations[0, 0])
+
+    def numpy(self, observations: np.ndarray) -> np.ndarray:
+        return self.actions[observations[:, 0].astype(int) - self.first_state]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What an algorithm takes from outside the config: `algo.expert` and `algo.dataset`.
+"""What an algorithm takes from outside the config: `algo.expert`, `algo.dataset` and `reward_from`.
 
 A run copies them into its own folder and reads the copies ever after, so that it can be resumed wherever the originals
 have gone.
@@ -16,50 +16,81 @@ from drlrun.core.errors import UsageError, require
 from drlrun.core.files import write_text
 from drlrun.core.registry import lookup, registered
 from drlrun.data.datasets import fit_dataset, read_npz
-from drlrun.data.experts import Expert, FunctionExpert, PolicyExpert
+from drlrun.data.experts import Expert, FunctionExpert, OptimalExpert, PolicyExpert
 from drlrun.data.minari import PREFIX, find_minari, read_minari
+from drlrun.data.relabel import relabelled
 from drlrun.data.transitions import Transitions
 from drlrun.envs.make import Spaces, describe
+from drlrun.envs.tabular import transition_table
+from drlrun.nets.rewards import Reward
 from drlrun.run import checkpoints
+from drlrun.run.rewards import load_reward, reward_checkpoint
 from drlrun.run.stored import load_config, load_policy, policy_checkpoint
+from drlrun.run.transfer import starting_weights
 
 EXPERT = Path(layout.INPUTS, "expert")
+REWARD = Path(layout.INPUTS, "reward")
 STEPS = Path(layout.INPUTS, "steps.npz")
 FITTED = "fitted/"  # the copy is in the agent's units, so its arrays must not pass for a dataset's
 
 
 def load_inputs(config: RunConfig, folder: Path | None = None) -> dict[str, Any]:
-    """The Blueprint's `dataset`, or else its `expert`, where the config names one. `folder` may hold copies."""
+    """The Blueprint's `reward`, and its `dataset` or else `expert`, where the config names them.
+
+    `folder` may hold copies.
+    """
+    reward = _load_reward(_copy_or(config.reward_from, folder, REWARD), config) if config.reward_from else None
+    inputs: dict[str, Any] = {"reward": reward} if reward else {}
     if name := getattr(config.algo, "dataset", None):
         if folder and (folder / STEPS).exists():
             arrays = checkpoints.read(folder / STEPS).section(FITTED)
-            return {"dataset": Transitions(**{field: torch.from_numpy(array) for field, array in arrays.items()})}
-        return {"dataset": _load_dataset(name, describe(config.env), lookup("algo", config.algo.name).dataset_fields)}
+            return inputs | {"dataset": Transitions(**{field: torch.from_numpy(x) for field, x in arrays.items()})}
+        fields = set(lookup("algo", config.algo.name).dataset_fields) - ({"rewards"} if reward else set())
+        dataset = _load_dataset(name, describe(config.env), fields)
+        return inputs | {"dataset": relabelled(dataset, reward) if reward else dataset}
     if name := getattr(config.algo, "expert", None):
-        return {
-            "expert": _load_expert(str(folder / EXPERT) if folder and layout.is_run(folder / EXPERT) else name, config)
-        }
-    return {}
+        return inputs | {"expert": _load_expert(_copy_or(name, folder, EXPERT), config)}
+    return inputs
 
 
 def keep_inputs(config: RunConfig, folder: Path, inputs: dict[str, Any]) -> None:
     if "dataset" in inputs and not (folder / STEPS).exists():
         arrays = {field: tensor.numpy() for field, tensor in inputs["dataset"]._asdict().items()}
         checkpoints.write(folder / STEPS, checkpoints.Checkpoint({}, checkpoints.prefixed(FITTED, arrays)))
-    if isinstance(inputs.get("expert"), PolicyExpert) and not layout.is_run(folder / EXPERT):
-        checkpoints.save(folder / EXPERT, 0, policy_checkpoint(inputs["expert"].policy, {}))
-        original = Path(vars(config.algo)["expert"], layout.CONFIG)
-        write_text(folder / EXPERT / layout.CONFIG, original.read_text("utf-8"))  # last, as it marks a run
+    if isinstance(inputs.get("expert"), PolicyExpert):
+        _keep_run(vars(config.algo)["expert"], folder / EXPERT, policy_checkpoint(inputs["expert"].policy, {}))
+    if config.reward_from:
+        _keep_run(config.reward_from, folder / REWARD, reward_checkpoint(inputs["reward"]))
 
 
 def check_inputs(configs: list[RunConfig]) -> None:
     """Refuse before a sweep starts what its jobs would refuse one by one."""
     keys = "name", "dataset", "expert"
-    for config in {repr([c.env, *map(vars(c.algo).get, keys)]): c for c in configs}.values():
+    for config in {repr([c.env, c.reward_from, *map(vars(c.algo).get, keys)]): c for c in configs}.values():
         load_inputs(config)
+    for config in {repr([c.env, c.algo, c.network, c.init_from, c.init]): c for c in configs}.values():
+        starting_weights(config)
 
 
-def _load_dataset(name: str, spaces: Spaces, fields: tuple[str, ...]) -> Transitions:
+def _keep_run(original: str, copy: Path, weights: checkpoints.Checkpoint) -> None:
+    if not layout.is_run(copy):
+        checkpoints.save(copy, 0, weights)
+        write_text(copy / layout.CONFIG, Path(original, layout.CONFIG).read_text("utf-8"))  # last, as it marks a run
+
+
+def _copy_or(name: str, folder: Path | None, copy: Path) -> str:
+    return str(folder / copy) if folder and layout.is_run(folder / copy) else name
+
+
+def _load_reward(name: str, config: RunConfig) -> Reward:
+    require(layout.is_run(Path(name)), f"reward_from={name} is not a run's folder: it has no {layout.CONFIG}.")
+    theirs = load_config(name)
+    reward, origin = load_reward(Path(name), theirs), f"The reward in {name} was learned on {theirs.env.id}"
+    require_same_spaces(describe(theirs.env), describe(config.env), origin)
+    return reward
+
+
+def _load_dataset(name: str, spaces: Spaces, fields: set[str]) -> Transitions:
     path = Path(name)
     try:
         require(not layout.is_run(path), "It is a run. Give it as algo.expert, or record it with `drlrun collect`.")
@@ -78,6 +109,8 @@ def _load_expert(name: str, config: RunConfig) -> Expert:
         name = next((known for known in functions if known.replace("_", "").lower() == env_name), name)
     if name in functions:
         return FunctionExpert(functions[name], spaces)
+    if name == "auto" and (table := transition_table(config.env, spaces)):
+        return OptimalExpert(table)
     problem = f"No expert is registered for {config.env.id}" if name == "auto" else f"There is no expert {name}"
     other_way = " Or give algo.dataset=FILE." if hasattr(config.algo, "dataset") else ""
     require(

@@ -4,7 +4,11 @@ device: auto
 threads: 1
 engine: tape
 init_from: null
+reward_from: null
 plugins: []
+init:
+  part: policy
+  freeze: false
 algo:
   name: ppo
   gamma: 0.99
@@ -29,6 +33,7 @@ env:
   normalize_rewards: false
   finite_horizon: false
   action_mask: false
+  compiled: true
   log_info: []
   subprocesses: false
   solved_return: null
