@@ -10,7 +10,7 @@ algo:
   rollout_steps: 128
   max_kl: 0.01  # the KL between successive policies, which sets the step size; null for the fixed step size lr
   damping: 0.1  # added to the Fisher matrix's diagonal
-  cg_iterations: 10  # of conjugate gradients
+  cg_iterations: 10  # conjugate-gradient iterations for each natural gradient
   line_search_steps: 0  # ever shorter steps to try before the old weights are restored; 0 takes the full step unchecked
 estimator:
   normalize: true

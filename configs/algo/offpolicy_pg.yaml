@@ -7,6 +7,6 @@ total_steps: 200_000
 algo:
   name: offpolicy_pg
   epochs: 4
-  importance: step  # whose ratios π/π_old weight a step: its own (step; biased), the trajectory's, or per_decision
+  importance: step  # which ratios π/π_old weight a step: its own (step, biased), its whole episode's (trajectory), or each reward's own (per_decision)
   max_weight: null  # importance weights are clipped to this, for less variance and some bias; null for no limit
   entropy_weight: 0.0

@@ -1,10 +1,8 @@
 # @package _global_
-total_steps: 81_920
+total_steps: 80_000
 algo:
   lr: 5e-3
   lr_schedule: linear
-  rollout_steps: 16
-env:
-  normalize_observations: true
+  gamma: 0.98
 network:
   hidden: [32]

@@ -4,7 +4,7 @@ All estimators see the same batches. Those with a critic share one, fitted first
 
 examples:
   drlrun variance                                     a fresh policy on CartPole
-  drlrun variance env=frozen_lake network=linear      with the bias against the exact gradient
+  drlrun variance env=cliff_walking network=linear    with the bias against the exact gradient
   drlrun variance init_from=RUN algo.episodes_per_batch=4
   drlrun variance estimator=gae estimator.lam=0,0.5,0.9,1 --batches 1000 --json
   drlrun variance estimator.target=reward_to_go estimator.baseline=none,mean,optimal
@@ -42,7 +42,7 @@ def main(argv: list[str]) -> int:
         from rich.progress import Progress
 
         from drlrun.analysis.spread_figure import write_figure
-        from drlrun.cli.verdict import shell_path
+        from drlrun.cli.terminal import shell_path
         from drlrun.config.files import ConfigFiles
         from drlrun.run.variance import measure
         from drlrun.run.variance_setup import set_up
@@ -50,10 +50,8 @@ def main(argv: list[str]) -> int:
     setup = set_up(args.overrides, ConfigFiles(args.config_dir))
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_interactive) as bar:
-        task = bar.add_task("", total=None)
-        found = measure(
-            setup, args.batches, lambda stage, done: bar.update(task, description=stage, completed=done, total=1)
-        )
+        task = bar.add_task("", total=1)
+        found = measure(setup, args.batches, lambda stage, done: bar.update(task, description=stage, completed=done))
 
     policy = "a trained" if setup.config.init_from else "a fresh"
     title = f"{found.env} at {policy} policy: {found.batches:,} batches of {found.episodes_per_batch:.4g} episodes"
@@ -71,21 +69,18 @@ def main(argv: list[str]) -> int:
 
 
 def _print_table(found: "Measurement", title: str) -> None:
-    from drlrun.cli.verdict import grid, interval_text, make_console, number
+    from drlrun.cli.terminal import make_console, number
+    from drlrun.cli.verdict import grid, interval_text
 
     exact, largest = found.exact_gradient_norm, found.estimators[0].variance
-    table = grid(
-        "estimator", "variance", "95% interval", "less by", *([] if exact is None else ["bias", "95% interval", ""])
-    )
+    bias_columns = [] if exact is None else ["bias", "95% interval", ""]
+    table = grid("estimator", "variance", "95% interval", "less by", *bias_columns)
     for row in found.estimators:
         cells = [number(row.variance), interval_text(row.variance_ci, "no spread observed")]
         cells.append(f"{number(largest / row.variance)}×" if row.variance else "")
         if row.bias is not None:
-            cells += [
-                number(row.bias),
-                interval_text(row.bias_ci, ""),
-                "biased" if row.bias_ci and row.bias_ci[0] else "",
-            ]
+            verdict = "biased" if row.bias_ci and row.bias_ci[0] > 0 else ""
+            cells += [number(row.bias), interval_text(row.bias_ci, ""), verdict]
         table.add_row(printable(row.name), *cells)
 
     notes = [f"The policy's mean return is {number(found.mean_return)}, and γ is {found.gamma:g}."]

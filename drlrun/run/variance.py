@@ -1,5 +1,6 @@
 """At one fixed policy, draw many batches, and measure every estimator's gradient on each."""
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from drlrun.algos.ground_truth import probabilities
 from drlrun.algos.reinforce import Reinforce
@@ -17,10 +19,13 @@ from drlrun.data.transitions import Transitions
 from drlrun.envs.make import describe
 from drlrun.estimators.gradient import policy_gradient
 from drlrun.maths.exact import policy_values
+from drlrun.maths.losses import explained_variance
 from drlrun.nets.optimizer import flat_gradient
 from drlrun.run.stored import load_weights
 from drlrun.run.variance_setup import Setup
 from drlrun.tape import engine, use_threads
+
+JUDGED_BATCHES = 200  # the most on which the critic is judged
 
 Reporter = Callable[[str, float], None]  # the stage, and the share of it that is done
 
@@ -51,15 +56,16 @@ def measure(setup: Setup, batches: int, progress: Reporter = lambda stage, done:
             progress("Fitting the critic", agent.steps / config.total_steps)
         agent.collector.take_episodes()
 
-        spreads, explained = {name: Spread() for name in estimators}, []
+        spreads = {name: Spread() for name in estimators}
+        judged: deque[Tensor] = deque(maxlen=JUDGED_BATCHES)
         for number in range(1, batches + 1):
-            batch = _draw(agent, fewest)
+            sample = agent.sample(_draw(agent, fewest))
             for name, estimator in estimators.items():
-                gradient, _ = policy_gradient(replace(agent.sample(batch), config=estimator))
+                gradient, _ = policy_gradient(replace(sample, config=estimator))
                 if not gradient.isfinite().all():
                     raise RunError(f"The gradient of {name} is not finite. A lower algo.value_lr may help its critic.")
                 spreads[name].add(gradient.numpy())
-            explained.append(agent.label(batch)[1])
+            judged.append(torch.stack([sample.values, sample.targets]))
             progress("Measuring", number / batches)
         returns, exact = [episode.total for episode in agent.collector.take_episodes()], exact_gradient(agent)
     return Measurement(
@@ -68,7 +74,7 @@ def measure(setup: Setup, batches: int, progress: Reporter = lambda stage, done:
         batches=batches,
         episodes_per_batch=len(returns) / batches,
         mean_return=float(np.mean(returns)),
-        critic_explained_variance=float(torch.stack(explained).median()) if "critic" in needs else None,
+        critic_explained_variance=float(explained_variance(*torch.cat(list(judged), 1))) if "critic" in needs else None,
         exact_gradient_norm=None if exact is None else float(np.linalg.norm(exact)),
         estimators=sorted((s.summary(name, exact) for name, s in spreads.items()), key=lambda row: -row.variance),
     )

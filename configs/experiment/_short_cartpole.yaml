@@ -1,0 +1,13 @@
+# What the policy-gradient experiments share. They score the stochastic policy, since that is what the gradient improves.
+preset: none
+env:
+  max_episode_steps: 200
+  solved_return: 195
+network:
+  hidden: [32]
+eval:
+  stochastic: true
+hydra:
+  sweeper:
+    params:
+      seed: range(10)
