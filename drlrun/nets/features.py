@@ -36,6 +36,7 @@ class Features(nn.Module):
         self.numbers = slice(first_number, first_number + self.number_count)
         self.mask_size = layout.mask_size
         self.normalizer = Normalizer(self.number_count) if normalize and self.number_count else None
+        self.frozen = False
         one_hot_size = sum(count for _, count in self.ranges)
         self.inputs = Inputs(tuple(part.image_shape for part in self.images), self.number_count + one_hot_size)
 
@@ -58,9 +59,9 @@ class Features(nn.Module):
         return torch.where(rows[:, -self.mask_size :] > 0, scores, IMPOSSIBLE) if self.mask_size else scores
 
     def observe(self, rows: Tensor) -> None:
-        if self.normalizer:
+        if self.normalizer and not self.frozen:
             self.normalizer.observe(rows[..., self.numbers].flatten(0, -2))
 
     def refresh(self) -> None:
-        if self.normalizer:
+        if self.normalizer and not self.frozen:
             self.normalizer.refresh()

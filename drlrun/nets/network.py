@@ -36,6 +36,13 @@ class Network(nn.Module):
         features = self.features(observations)
         return self.head(self.encoder(torch.cat([features, *extra], 1) if extra else features))
 
+    def freeze_encoder(self) -> None:
+        """With the statistics that scale its inputs, which would change what it computes."""
+        self.features.frozen = True
+        for layer in self.encoder.requires_grad_(False).modules():
+            if isinstance(layer, nn.modules.batchnorm._NormBase):
+                layer.momentum = 0.0
+
 
 class Value(Network):
     """V(s)"""

@@ -124,7 +124,7 @@ def _load_expert(name: str, config: RunConfig) -> Expert:
 
 def require_same_spaces(theirs: Spaces, ours: Spaces, origin: str) -> None:
     """Refuse an env whose observations or actions a trained policy would misread."""
-    facts = {
+    facts: dict[str, list[Any]] = {
         "observations": [spaces.observations.parts for spaces in (theirs, ours)],
         "action masks": [spaces.observations.mask_size for spaces in (theirs, ours)],
         "actions": [(s.actions.kind, s.actions.low.tolist(), s.actions.high.tolist()) for s in (theirs, ours)],

@@ -25,7 +25,8 @@ from drlrun.run.inputs import keep_inputs, load_inputs
 from drlrun.run.loop import Loop, Reporter
 from drlrun.run.results import provenance, update_result
 from drlrun.run.signals import HeldSignals
-from drlrun.run.stored import load_config, load_weights, new_policy
+from drlrun.run.stored import load_config
+from drlrun.run.transfer import report_start, starting_weights
 from drlrun.tape import blas_info, engine, use_threads
 
 
@@ -37,9 +38,7 @@ def create(config: RunConfig, folder: Path) -> None:
 
 def train(config: RunConfig, folder: Path, progress: Reporter | None = None) -> dict[str, Any]:
     """Train in a new folder, and return the contents of result.json."""
-    inputs = load_inputs(config, folder)
-    if config.init_from:  # weights that do not fit are refused before there is a folder
-        load_weights(new_policy(config), Path(config.init_from))
+    inputs = load_inputs(config, folder) | {"weights": starting_weights(config)}
     with locked(folder):
         _claim(config, folder)
         return _run(config, folder, inputs, None, progress)
@@ -53,7 +52,8 @@ def resume(folder: Path, progress: Reporter | None = None) -> dict[str, Any]:
         if result.get("status") == "finished":
             return result
         start = checkpoints.latest(folder)
-        return _run(config, folder, load_inputs(config, folder), start, progress)
+        inputs = load_inputs(config, folder) | ({} if start else {"weights": starting_weights(config)})
+        return _run(config, folder, inputs, start, progress)
 
 
 def extend(folders: list[Path], total_steps: int) -> None:
@@ -122,8 +122,8 @@ def _run(
         with _recording(folder, signals) as outcome, contextlib.ExitStack() as stack:
             keep_inputs(config, folder, inputs)
             agent = stack.enter_context(contextlib.closing(_build(config, inputs, outcome)))
-            if config.init_from and not start:
-                load_weights(agent.policy, Path(config.init_from))
+            if agent.blueprint.weights:
+                report_start(config, folder, agent)
             loop = stack.enter_context(contextlib.closing(Loop(config, folder, agent, start)))
             stack.callback(lambda: outcome.update(loop.counts()))
             if start:
