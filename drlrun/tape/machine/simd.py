@@ -22,7 +22,8 @@ INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 # Nothing allocates or raises, so the optimised code needs none of Numba's runtime.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-compiled = njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+compiled = njit(**OPTIONS, **NO_WRAPPERS)
 
 
 class Vector(types.Type):
