@@ -77,7 +77,7 @@ def improvement(*strata: np.ndarray) -> np.ndarray:
     """P(a run of a beats a run of b) on a random env, ties counting half. The strata are a's, then b's."""
     envs = len(strata) // 2
     signs = (np.sign(a[..., :, None] - b[..., None, :]) for a, b in zip(strata[:envs], strata[envs:], strict=True))
-    return (1 + sum(sign.mean(axis=(-2, -1)) for sign in signs) / np.float64(envs)) / 2
+    return (1 + np.mean([sign.mean(axis=(-2, -1)) for sign in signs], axis=0)) / 2
 
 
 def improvement_p_value(a: Strata, b: Strata) -> float:

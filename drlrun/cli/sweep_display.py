@@ -14,13 +14,15 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from drlrun.analysis.comparison import RETURN, Stat, compare
+from drlrun.analysis.comparison import RETURN, compare
 from drlrun.analysis.painter import Painter
 from drlrun.analysis.report import FOLDER, write_report
 from drlrun.analysis.runs import load_results
 from drlrun.cli.terminal import make_console, number, shell_path
 from drlrun.cli.verdict import print_comparison, print_files
-from drlrun.core.records import read_result
+from drlrun.config.jobs import CompareConfig
+from drlrun.config.typed import build
+from drlrun.core.records import read_result, read_sweep
 from drlrun.core.text import printable
 from drlrun.run import Progress, load_config
 from drlrun.sweep import cluster
@@ -37,7 +39,8 @@ def run_sweep(root: Path, folders: list[Path], workers: int | None = None, paint
     """Run the folders' jobs on this machine and compare everything under `root`. Returns the exit status."""
     painter = painter or Painter()
     workers = min(workers or usable_workers(map(load_config, folders)), len(folders))
-    make_console().print(f"Running {len(folders):,} jobs, {workers} at a time, in {shell_path(root)}", soft_wrap=True)
+    jobs = f"{len(folders):,} jobs, {workers} at a time," if len(folders) > 1 else "1 job"
+    make_console().print(f"Running {jobs} in {shell_path(root)}", soft_wrap=True)
     with offering_resume(root, folders):
         run_jobs(root, folders, workers)
     conclude(root, painter)
@@ -57,13 +60,14 @@ def run_jobs(root: Path, folders: list[Path], workers: int) -> None:
         for folder, event in pool.events():
             board.show((folder, event))
             if isinstance(event, dict):
-                status, score = event.get("status", "not started"), event.get("eval_return")
-                details = f"return {number(score)}" if status == "finished" else event.get("error") or ""
-                board.count(status, f"{board.name(folder)}  {details}")
+                score = event.get("eval_return")
+                details = (event.get("error") or "") if score is None else f"return {number(score)}"
+                board.count(event.get("status", "not started"), f"{board.name(folder)}  {details}".rstrip())
 
 
-def conclude(root: Path, painter: Painter, stat: Stat = "final") -> None:
-    comparison = compare(load_results(root, [RETURN]), stat=stat)
+def conclude(root: Path, painter: Painter, judged: CompareConfig | None = None) -> None:
+    judged = judged or build(CompareConfig, read_sweep(root).get("compare", {}), "compare.")
+    comparison = compare(load_results(root, {judged.metric, RETURN}), judged.metric, judged.stat)
     print_comparison(comparison)
     with painter:
         write_report(comparison, root / FOLDER, painter)

@@ -31,7 +31,9 @@ def main(argv: list[str]) -> int:
         from drlrun.cli import display, show_config
         from drlrun.config import files, folders, hydra_node, jobs
         from drlrun.run import inputs, train
+        from drlrun.tape import use_threads
 
+    use_threads(1)  # while checking: torch's threads, once started, would hang a sweep's forks
     config_files = files.ConfigFiles(arguments.config_dir, arguments.config_name)
     plan = jobs.plan(arguments.overrides, arguments.multirun, config_files)
     hydra_node.apply_settings(plan)

@@ -12,6 +12,7 @@ from drlrun.cli.terminal import make_console, number, shell_path
 from drlrun.config.files import ConfigFiles
 from drlrun.config.folders import sweep_root
 from drlrun.config.hydra_node import apply_settings, launcher_jobs, launcher_name
+from drlrun.config.jobs import CompareConfig
 from drlrun.core import layout
 from drlrun.core.errors import RunError, UsageError, require
 from drlrun.core.text import printable
@@ -22,6 +23,7 @@ from drlrun.sweep.search import Search, first_number
 from drlrun.sweep.sizing import usable_workers
 from drlrun.sweep.space import check, compose, read_space, recall, remember
 from drlrun.sweep.winner import EXPERIMENT, prepare_rematch, write_experiment
+from drlrun.tape import use_threads
 
 
 def resume_search(root: Path, changes: list[str]) -> int:
@@ -30,6 +32,7 @@ def resume_search(root: Path, changes: list[str]) -> int:
 
 
 def run_search(overrides: list[str], config_dirs: list[str], root: Path | None = None) -> int:
+    use_threads(1)  # while checking: torch's threads, once started, would hang the forks
     space, files = read_space(overrides), ConfigFiles(config_dirs)
     plans = check(space, files)
     apply_settings(plans[0])
@@ -49,7 +52,7 @@ def run_search(overrides: list[str], config_dirs: list[str], root: Path | None =
 
 def _run_trials(search: Search, workers: int) -> FrozenTrial:
     settings, console = search.space.settings, make_console()
-    plan = f"{search.unasked:,} trials of {settings.seeds} seeds, {workers} at a time"
+    plan = f"{search.unasked:,} trials of {settings.seeds} seed{'s' * (settings.seeds > 1)}, {workers} at a time"
     console.print(f"Running {plan}, in {shell_path(search.root)}", soft_wrap=True)
     with Pool(workers) as pool, Board(search.root / "trials", search.unasked, "trials") as board:
         for event in search.run(pool):
@@ -79,7 +82,7 @@ def _rematch(search: Search, winner: FrozenTrial, workers: int, painter: Painter
     parent = root / f"winner={first_number(winner)}"
     folders = prepare_rematch(arms, settings, parent)
     run_jobs(parent, folders, workers)
-    conclude(parent, painter, settings.stat)
+    conclude(parent, painter, CompareConfig(stat=settings.stat))
     config_dirs = " ".join(f"--config-dir {shell_path(folder)}" for folder in (*search.files.folders, root))
     train = f"drlrun train {config_dirs} experiment=tuned"
     console.print(Text.assemble(("Winner ", "dim"), shell_path(root / EXPERIMENT)), soft_wrap=True)

@@ -65,7 +65,7 @@ def grid(first: str, *others: str) -> Table:
 
 def _table(ranked: list[Summary], comparison: Comparison) -> Table:
     other = "auc" if comparison.stat == "final" else "final"
-    thresholds = {summary.solved_return for summary in ranked} - {None}
+    thresholds = {summary.solved_return for summary in ranked if summary.solved_return is not None}
     solve = [f"steps to {min(thresholds):g}" if len(thresholds) == 1 else "steps to solve"] if thresholds else []
     table = grid("", "seeds", comparison.stat, "95% interval", other, *solve, "wall")
     for summary in ranked:

@@ -42,7 +42,8 @@ def sweep_folders(plan: Plan) -> tuple[Path, list[Path]]:
             remedy = "Choose another hydra.sweep.dir, or continue with `drlrun resume`."
             require(not layout.is_run(folder), f"{folder} already holds a run. {remedy}")
         root.mkdir(parents=True, exist_ok=True)
-    write_text(root / layout.SWEEP, config_text({"overrides": plan.overrides, "jobs": names}))
+    record = {"overrides": plan.overrides, "compare": vars(plan.compare), "jobs": names}
+    write_text(root / layout.SWEEP, config_text(record))
     return root, folders
 
 

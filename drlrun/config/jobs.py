@@ -6,17 +6,19 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from drlrun.config.catalog import GROUPS
 from drlrun.config.compose import Composed, Composer
 from drlrun.config.files import ConfigFiles
 from drlrun.config.overrides import Override, check_size, parse_override
 from drlrun.config.schema import RunConfig
+from drlrun.config.typed import build
 from drlrun.config.values import DELETE, IgnoredKeyError, Values, dotted, under, within, without
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require, suggestion
 from drlrun.core.registry import lookup
+from drlrun.core.settings import Settings
 from drlrun.envs.film import require_renderer
 
 PARAMS = "hydra.sweeper.params"
@@ -31,6 +33,14 @@ class Job(Composed):
         return ",".join(f"{key}={as_text(value)}" for key, value in self.swept.items()) or f"seed={self.config.seed}"
 
 
+@dataclass(frozen=True, kw_only=True)
+class CompareConfig(Settings):
+    """What a sweep's closing comparison judges. It belongs to the sweep, not to any of its runs."""
+
+    metric: str = "eval/return"
+    stat: Literal["final", "auc"] = "final"
+
+
 @dataclass(frozen=True)
 class Plan:
     jobs: list[Job]
@@ -38,6 +48,7 @@ class Plan:
     hydra: Values  # the hydra.* values and hydra/* choices that were set
     overrides: list[str]
     files: ConfigFiles
+    compare: CompareConfig
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,7 @@ def plan(overrides: Sequence[str], multirun: bool = False, files: ConfigFiles | 
     files = files or ConfigFiles()
     typed = {item.key: item for item in (parse_override(text, files.options) for text in overrides)}
     hydra = {key: _single(typed.pop(key)) for key in list(typed) if _is_hydra(key)}
+    judged = {key: _single(typed.pop(key)) for key in list(typed) if key.startswith("compare.")}
     own_groups = [typed.pop(key) for key in list(typed) if files.is_group(key) and key not in GROUPS[:-1]]
     studies = [(chosen, files.study(_present(chosen))) for chosen in _product(own_groups)]
     hydra = {key: value for key, value in studies[0][1].items() if _is_hydra(key)} | hydra
@@ -71,6 +83,9 @@ def plan(overrides: Sequence[str], multirun: bool = False, files: ConfigFiles | 
         remedy = f"Add -m to sweep over them, or write {item.key}=[A,B] for a list."
         require(multirun or not item.sweep, f"{item.key} is given several values. {remedy}")
 
+    require(multirun or not judged, "compare.* would have no effect: only a sweep ends with a comparison. Add -m.")
+    compare = build(CompareConfig, under(studies[0][1] | judged, "compare"), "compare.")
+
     points: list[_Point] = []
     for chosen, study in studies:
         params = under(study, PARAMS) | under(without(hydra, *studies[0][1]), PARAMS) if multirun else {}
@@ -78,7 +93,7 @@ def plan(overrides: Sequence[str], multirun: bool = False, files: ConfigFiles | 
         study = study | {"experiment": _present(chosen).get("experiment", study.get("experiment"))}
         points += _points(study, params, typed, swept, files)
         check_size(len(points))
-    return Plan(_compose_all(points, Composer(files)), multirun, hydra, list(overrides), files)
+    return Plan(_compose_all(points, Composer(files)), multirun, hydra, list(overrides), files, compare)
 
 
 def as_text(value: Any) -> str:
@@ -95,7 +110,7 @@ def _is_hydra(key: str) -> bool:
 
 
 def _single(item: Override) -> Any:
-    require(not item.sweep, f"{item.key} takes one value: Hydra's own settings cannot be swept.")
+    require(not item.sweep, f"{item.key} takes one value: the settings of a sweep itself cannot be swept.")
     return None if item.values[0] is DELETE else item.values[0]
 
 
@@ -121,7 +136,7 @@ def _points(
         axes[item.key] = item
     planned = set(axes)
     axes |= typed
-    settings = {key: value for key, value in study.items() if not _is_hydra(key) and key != "arms"}
+    settings = {key: value for key, value in without(study, "arms", "compare").items() if not _is_hydra(key)}
     points = []
     for values in _product(list(axes.values())):
         experiment = settings | (_arm(arms, values["arm"]) if "arm" in values else {})

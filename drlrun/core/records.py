@@ -18,6 +18,12 @@ def read_config(folder: Path) -> dict[str, Any]:
     return _read_mapping(folder / layout.CONFIG, lambda text: yaml.load(text, yaml.CSafeLoader))
 
 
+def read_sweep(root: Path) -> dict[str, Any]:
+    """What a sweep or a search noted of itself; empty for any other folder."""
+    path = root / layout.SWEEP
+    return _read_mapping(path, lambda text: yaml.load(text, yaml.CSafeLoader)) if path.exists() else {}
+
+
 def config_text(config: dict[str, Any]) -> str:
     return yaml.dump(config, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
 

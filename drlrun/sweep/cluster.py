@@ -14,7 +14,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from drlrun.core import layout
-from drlrun.core.errors import require
+from drlrun.core.errors import RunError, require
 from drlrun.run import mark_failed
 from drlrun.sweep.pool import Pool
 
@@ -33,7 +33,10 @@ def launch(master: DictConfig, root: Path, folders: list[Path]) -> None:
             ray.setdefault("include_dashboard", False)
     context = HydraContext(ConfigLoaderImpl(create_config_search_path(None)), Callbacks())
     launcher = Plugins.instance().instantiate_launcher(context, functools.partial(_task, Path.cwd()), master)
-    outcomes = launcher.launch([[f"+folder='{quote(str(folder.absolute()))}'"] for folder in folders], 0)
+    try:
+        outcomes = launcher.launch([[f"+folder='{quote(str(folder.absolute()))}'"] for folder in folders], 0)
+    except Exception as error:  # the cluster's, since a job's own errors end in its folder
+        raise RunError(f"{type(launcher).__name__} failed: {error}") from error
     for folder, outcome in zip(folders, outcomes, strict=True):
         if outcome.status is JobStatus.FAILED:
             mark_failed(folder, str(outcome._return_value))

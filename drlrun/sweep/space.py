@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, IntervalSweep, RangeSweep
 from hydra.errors import HydraException
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from drlrun.config.files import ConfigFiles, explained
+from drlrun.config.files import ConfigFiles
 from drlrun.config.jobs import Plan, plan
 from drlrun.config.overrides import parse_override
 from drlrun.config.schema import to_plain
@@ -20,7 +19,7 @@ from drlrun.config.values import nearest_key
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
 from drlrun.core.files import write_text
-from drlrun.core.records import config_text, flatten
+from drlrun.core.records import config_text, flatten, read_sweep
 from drlrun.core.settings import Range, Settings
 from drlrun.run.fence import check_modules
 
@@ -130,8 +129,8 @@ def remember(root: Path, overrides: list[str], files: ConfigFiles) -> None:
 
 def recall(root: Path) -> tuple[list[str], list[str]]:
     """The overrides and config folders that a search was started with. Like a run's, they may name no stored code."""
-    with explained(f"Cannot read the search in {root}"):
-        record = dict(yaml.safe_load((root / layout.SWEEP).read_bytes()) or {})
+    record = read_sweep(root)
+    require(record, f"{root} has lost its {layout.SWEEP}, which says what it searches.")
     layout.check_format(record.get("format"), root / layout.SWEEP)
     overrides, folders = (convert(list[str], record.get(key), key) for key in ("overrides", "config_dirs"))
     for text in overrides:

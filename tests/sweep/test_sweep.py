@@ -63,6 +63,14 @@ def test_a_job_that_raises_exits_or_is_killed_costs_only_itself(tmp_path, capfd)
     assert "chatter" in (runs["print"].folder / "output.log").read_text() and "chatter" not in shown
 
 
+def test_an_experiment_chooses_what_the_comparison_judges(tmp_path, capsys):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "mine.yaml").write_text("compare: {metric: loss/value, stat: final}")
+    assert sweep(tmp_path / "sweep", *OVERRIDES, f"--config-dir={tmp_path}", "experiment=mine", "compare.stat=auc") == 0
+    assert "auc loss/value" in capsys.readouterr().out
+    assert main(["train", "compare.stat=auc"]) == 2
+
+
 def test_no_job_starts_if_the_last_ones_config_is_bad(tmp_path):
     assert sweep(tmp_path / "sweep", *OVERRIDES, "algo.gamma=0.9,1.5") == 2
     assert not (tmp_path / "sweep").exists()
@@ -84,7 +92,9 @@ def test_a_stopped_sweep_saves_its_jobs_leaves_no_process_and_resumes(tmp_path, 
     with psutil.Popen(
         command, cwd=CHECKOUT, env=os.environ | {"UNRULY_SLOW": "1"}, start_new_session=True, stderr=subprocess.PIPE
     ) as parent:
-        wait_for(lambda: sum(path.stat().st_size > 0 for path in root.glob("*/metrics.jsonl")) == 2)
+        wait_for(
+            lambda: has_ended(parent) or sum(path.stat().st_size > 0 for path in root.glob("*/metrics.jsonl")) == 2
+        )
         children = parent.children(recursive=True)
         (os.killpg if whole_group else os.kill)(parent.pid, number)
         assert b"Traceback" not in parent.stderr.read()

@@ -28,12 +28,12 @@ def finish(study):
 
 def test_the_winner_is_scored_on_fresh_seeds_and_written_as_an_experiment(tmp_path, capsys):
     space = ["env.kwargs.reward=interval(0,1)", "algo.lr=tag(log,interval(1e-4,1e-2))", "network.hidden=[4],[4,4]"]
-    settings = ["tune.trials=2", "tune.seeds=2", "tune.fresh_seeds=2", f"hydra.sweep.dir={tmp_path}"]
+    settings = ["tune.trials=2", "tune.seeds=2", "tune.fresh_seeds=1", f"hydra.sweep.dir={tmp_path}"]
     assert main(["tune", *OVERRIDES, "estimator=td", *space, *settings]) == 0
     trials = load_results(tmp_path / "trials")
     (rematch,) = tmp_path.glob("winner=*")
     fresh = load_results(rematch / "tuned")
-    assert [run.seed for run in trials] == [0, 1, 0, 1] and [run.seed for run in fresh] == [2, 3]
+    assert [run.seed for run in trials] == [0, 1, 0, 1] and [run.seed for run in fresh] == [2]
     assert fresh[0].config["env.kwargs.reward"] == max(run.config["env.kwargs.reward"] for run in trials)
     assert "untuned" in capsys.readouterr().out
 

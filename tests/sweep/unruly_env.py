@@ -46,5 +46,7 @@ OVERRIDES = [
     "algo.batch_size=8",
     "algo.epochs=1",
     "eval.episodes=1",
+    "eval.every=16",
+    "engine=eager",  # recording would take longer than these few steps
     "total_steps=32",
 ]
