@@ -17,6 +17,7 @@ from drlrun.core.registry import lookup
 from drlrun.core.seeds import child_seed
 from drlrun.core.settings import Configurable, Fraction, Positive, Settings
 from drlrun.data.collector import Collector
+from drlrun.data.evaluation import Evaluator
 from drlrun.data.experts import Expert
 from drlrun.data.relabel import Relabeller
 from drlrun.data.transitions import Transitions
@@ -145,6 +146,12 @@ class Agent(nn.Module, Configurable):
     @classmethod
     def make_policy(cls, blueprint: Blueprint) -> Policy:
         return StochasticPolicy(blueprint.architecture())
+
+    @classmethod
+    def make_evaluator(
+        cls, policy: Policy, blueprint: Blueprint, env: EnvConfig, episodes: int, stochastic: bool
+    ) -> Evaluator:
+        return Evaluator(policy, env, episodes, blueprint.algo.gamma, stochastic)
 
     @tape
     def act(self, observations: Tensor) -> Tensor:

@@ -26,6 +26,7 @@ class Evaluation:
     lengths: list[int]
     first_observations: Tensor
     capped: bool
+    returns_before: list[float] | None = None  # of the same starts, if the policy adapted in between
 
 
 class Evaluator:
@@ -39,9 +40,14 @@ class Evaluator:
         most_envs: int = MOST_ENVS,
     ) -> None:
         self.policy, self.episodes, self.stochastic = policy, episodes, stochastic
-        self.envs = GymEnvs(replace(env, num_envs=min(episodes, most_envs), log_info=[]), seed=0)
-        self.collector = Collector(self.envs, gamma)
+        envs = GymEnvs(replace(env, num_envs=min(episodes, most_envs), log_info=[]), seed=0)
+        self.collector = Collector(envs, gamma)
         self.noise = Noise(0)
+
+    @property
+    def envs(self) -> GymEnvs:
+        assert isinstance(self.collector.envs, GymEnvs)
+        return self.collector.envs
 
     @tape
     def act(self, observations: Tensor) -> Tensor:

@@ -13,7 +13,6 @@ from drlrun.algos.agent import Agent
 from drlrun.config.schema import RunConfig
 from drlrun.core import layout
 from drlrun.core.seeds import child_seed
-from drlrun.data.evaluation import Evaluator
 from drlrun.run import checkpoints
 from drlrun.run.animations import film_first_episode
 from drlrun.run.generators import globals_aside
@@ -29,8 +28,8 @@ class Evaluations:
         self.seed = child_seed(config.seed, "eval")
         self.env = env = dataclasses.replace(config.env, kwargs=config.env.kwargs | config.eval.env_kwargs)
         with globals_aside(self.seed):
-            self.evaluator = Evaluator(
-                agent.policy, env, config.eval.episodes, config.algo.gamma, config.eval.stochastic
+            self.evaluator = agent.make_evaluator(
+                agent.policy, agent.blueprint, env, config.eval.episodes, config.eval.stochastic
             )
 
     def run(self) -> dict[str, float]:
@@ -44,6 +43,8 @@ class Evaluations:
         self._keep(score)
         if start_values is not None:
             tags["eval/start_value"] = start_values.mean().item()
+        if evaluation.returns_before:
+            tags["eval/return_before"] = float(np.mean(evaluation.returns_before))
         return tags | {
             "eval/return": score,
             "eval/discounted_return": float(np.mean(evaluation.discounted)),
