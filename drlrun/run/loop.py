@@ -12,7 +12,7 @@ import torch
 
 from drlrun.algos.agent import Agent
 from drlrun.config.schema import RunConfig, to_plain
-from drlrun.core.errors import RunError
+from drlrun.core.errors import RunError, require
 from drlrun.run import checkpoints
 from drlrun.run.checkpoints import Checkpoint
 from drlrun.run.evaluations import Evaluations
@@ -63,9 +63,7 @@ class Loop:
         self.config, self.folder, self.agent = config, folder, agent
         saved = start.header if start else {}
         if start:
-            for notice in agent.restore(start.section(AGENT)):
-                logging.getLogger("drlrun").warning("%s", notice)
-            restore_globals(saved["generators"])
+            self._restore(start)
         self.seconds: float = saved.get("seconds", 0.0)
         self.averages = Averages(saved.get("sums", {}), saved.get("recent_returns", []))
         self.log = MetricsLog(folder, to_plain(config), saved.get("rows", []))
@@ -119,6 +117,17 @@ class Loop:
     def close(self) -> None:
         with contextlib.closing(self.log):
             self.evaluations.close()
+
+    def _restore(self, start: Checkpoint) -> None:
+        try:
+            notices = self.agent.restore(start.section(AGENT))
+        except Exception:
+            unedited = start.header["config"] | {"total_steps": self.config.total_steps} == to_plain(self.config)
+            require(unedited, f"The checkpoint in {self.folder} does not fit its edited config.yaml. Undo the edit.")
+            raise
+        for notice in notices:
+            logging.getLogger("drlrun").warning("%s", notice)
+        restore_globals(start.header["generators"])
 
     def _iterate(self) -> None:
         """Iterate until something is due. An iteration can take as little as 60 µs, so little is done beside it."""

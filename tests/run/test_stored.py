@@ -95,8 +95,16 @@ def test_a_link_does_not_lead_round_the_fence(received, tmp_path):
 
 def test_the_users_own_module_loads_from_the_folder_they_work_in(received, tmp_path):
     (tmp_path / "my_module.py").write_text(TRAP.format(str(tmp_path / "imported")))
-    edit(received, plugins=["my_module"], id="my_module:CartPole-v1")
+    edit(received, plugins=["my_module"])
     assert run.resume(received)["status"] == "finished" and (tmp_path / "imported").exists()
+    edit(received, plugins=[], id="my_module:CartPole-v1")
+    assert run.load_policy(received).greedy(torch.zeros(1, 4)).shape == (1,)
+
+
+def test_a_config_edited_beyond_its_checkpoint_is_refused(received):
+    edit(received, id="Acrobot-v1")
+    with pytest.raises(UsageError, match="Undo the edit"):
+        run.resume(received)
 
 
 @pytest.mark.parametrize(
