@@ -91,7 +91,8 @@ def _write_onnx(program: torch.export.ExportedProgram, path: Path, names: list[s
     # Not optimised, since that drops small constants. Run by the reference evaluator, which sends no telemetry.
     converted = torch.onnx.export(program, input_names=names, output_names=["actions"], optimize=False, verbose=False)
     assert converted
-    for value in (*converted.model.graph.inputs, *converted.model.graph.outputs):
+    graph: Any = converted.model.graph
+    for value in (*graph.inputs, *graph.outputs):  # a name for the first axis, in place of torch's symbol
         value.shape = type(value.shape)(["batch", *value.shape[1:]])
     with writing(path):
         converted.save(path, external_data=False)

@@ -54,7 +54,7 @@ def test_every_kind_of_policy_exports(algo, tmp_path):
 
 @pytest.mark.parametrize(
     ("observations", "actions"),
-    [("everything", "Discrete"), ("scalar", "Box"), ("image", "MultiDiscrete"), ("tuple", "MultiBinary")],
+    [("dict", "Discrete"), ("scalar", "Box"), ("image", "MultiDiscrete"), ("tuple", "MultiBinary")],
 )
 def test_every_space_exports_to_both_formats(observations, actions, tmp_path):
     pytest.importorskip("onnxscript")
