@@ -6,6 +6,7 @@ algo:
   name: dqn
   max_grad_norm: 10.0
   train_every: 4
+  loss: squared  # of Q's errors; huber is linear beyond 1, which tames outliers but biases Q when targets vary more
   replay: true  # false keeps only the steps since the last round of updates
   target_network: true  # false bootstraps from the network that is being trained
   target_every: 500  # env steps between updates of the target network

@@ -3,6 +3,7 @@ total_steps: 80_000
 algo:
   lr: 1.5e-3
   lr_schedule: linear
+  loss: huber
   train_every: 64
   updates_per_train: 32
   target_every: 128

@@ -3,6 +3,7 @@ total_steps: 49_920
 algo:
   lr: 2.3e-3
   lr_schedule: linear
+  loss: huber
   train_every: 128
   updates_per_train: 32
   target_every: 128

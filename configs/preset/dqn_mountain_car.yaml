@@ -3,6 +3,7 @@ total_steps: 80_000
 algo:
   lr: 4e-3
   lr_schedule: linear
+  loss: huber
   buffer_size: 20_000
   batch_size: 128
   train_every: 64

@@ -1,7 +1,7 @@
 """Deep Q-learning (Mnih et al., 2015)."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from drlrun.algos.agent import Blueprint, Metrics
 from drlrun.algos.off_policy import OffPolicy, OffPolicyConfig
@@ -10,7 +10,7 @@ from drlrun.core.errors import require
 from drlrun.core.registry import register
 from drlrun.core.settings import Count, Fraction, PositiveFraction, Range
 from drlrun.data.priorities import Priorities
-from drlrun.maths.losses import huber_error
+from drlrun.maths.losses import huber_error, squared_error
 from drlrun.maths.schedules import ramp
 from drlrun.nets.network import Target
 from drlrun.nets.policies import QPolicy
@@ -20,6 +20,7 @@ from drlrun.tape import tape
 
 @dataclass(frozen=True, kw_only=True)
 class DQNConfig(OffPolicyConfig, EpsilonGreedyConfig):
+    loss: Literal["squared", "huber"]
     replay: bool
     target_network: bool
     target_every: Count
@@ -78,7 +79,8 @@ class DQN(OffPolicy, EpsilonGreedy):
         if priorities:
             weights = priorities.weights(rows, ramp(config.priority_correction, 1, 1, self.progress))
             priorities.revise(rows, q - targets)
-        return self.minimize(huber_error(q, targets, weights), q)
+        error = huber_error if config.loss == "huber" else squared_error
+        return self.minimize(error(q, targets, weights), q)
 
     @tape
     def move_target(self) -> None:

@@ -6,19 +6,16 @@ from torch import Tensor
 from drlrun.maths.shapes import same_shape
 
 
-def squared_error(predictions: Tensor, targets: Tensor) -> Tensor:
-    """E[(prediction − target)²], with no gradient through the target."""
+def squared_error(predictions: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
+    """E[w (prediction − target)²], with no gradient through the target."""
     same_shape(predictions, targets)
-    return (predictions - targets.detach()).square().mean()
+    return _weighted_mean((predictions - targets.detach()).square(), weights)
 
 
 def huber_error(predictions: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
     """E[w (½δ² if |δ| ≤ 1, else |δ| − ½)], with no gradient through the target."""
     same_shape(predictions, targets)
-    if weights is None:
-        return torch.nn.functional.huber_loss(predictions, targets.detach())
-    same_shape(predictions, weights)
-    return (weights * torch.nn.functional.huber_loss(predictions, targets.detach(), reduction="none")).mean()
+    return _weighted_mean(torch.nn.functional.huber_loss(predictions, targets.detach(), reduction="none"), weights)
 
 
 def clipped_surrogate(ratios: Tensor, advantages: Tensor, clip: float | Tensor) -> Tensor:
@@ -41,3 +38,10 @@ def explained_variance(predictions: Tensor, targets: Tensor) -> Tensor:
     same_shape(predictions, targets)
     variance = targets.var(correction=0)
     return torch.where(variance > 1e-12, 1 - (targets - predictions).var(correction=0) / variance, 0.0)
+
+
+def _weighted_mean(values: Tensor, weights: Tensor | None) -> Tensor:
+    if weights is None:
+        return values.mean()
+    same_shape(values, weights)
+    return (weights * values).mean()

@@ -119,10 +119,10 @@ def test_at_a_time_limit_only_bootstrapping_counts_what_would_follow(target, exp
     assert agent.diagnostics()["exact/value_error"] < 0.02
 
 
-@pytest.mark.parametrize("double", [False, True])
-def test_dqns_loss_and_priorities_match_numpy(double):
+@pytest.mark.parametrize(("double", "kind"), [(False, "squared"), (True, "huber")])
+def test_dqns_loss_and_priorities_match_numpy(double, kind):
     options = f"algo.double={double}", "algo.prioritized=true", "algo.priority_exponent=0.5", "algo.batch_size=64"
-    agent = build("algo=dqn", *TABULAR, *options)
+    agent = build("algo=dqn", *TABULAR, *options, f"algo.loss={kind}")
     online, target = np.array([[0.0, 3], [2, 1], [-1, 0.5]]), np.array([[4.0, 1], [0, 2], [1.5, -2]])
     for network, table in ((agent.policy, online), (agent.target.network, target)):
         network.head.weight.data.copy_(torch.from_numpy(table.T))
@@ -142,7 +142,8 @@ def test_dqns_loss_and_priorities_match_numpy(double):
     future = target[after, (online if double else target)[after].argmax(1)] * ~data.terminated.numpy()
     errors = abs(online[states, data.actions] - data.rewards.numpy() - GAMMA * future)[rows]
     weights = (24 * before[rows] / before.sum()) ** -0.7
-    assert loss == pytest.approx(np.mean(weights / weights.max() * np.where(errors < 1, errors**2 / 2, errors - 0.5)))
+    losses = errors**2 if kind == "squared" else np.where(errors < 1, errors**2 / 2, errors - 0.5)
+    assert loss == pytest.approx(np.mean(weights / weights.max() * losses))
     np.testing.assert_allclose(priorities.levels[-1][rows], errors**0.5, atol=2e-3)
 
 
@@ -154,10 +155,9 @@ def test_the_dueling_value_is_the_mean_of_q():
 
 
 def test_dqn_without_replay_and_target_network_is_online_q():
-    """The Huber loss of small errors is half their square, so it takes twice the step size."""
     shared = *TABULAR[:3], *RANDOM, "algo.optimizer=sgd", "algo.lr_schedule=constant", "total_steps=300"
     plain = "algo.replay=false", "algo.target_network=false", "algo.train_every=1", "algo.warmup_steps=0"
-    agents = build("algo=online_q", *shared, "algo.lr=0.05"), build("algo=dqn", *shared, *plain, "algo.lr=0.1")
+    agents = build("algo=online_q", *shared, "algo.lr=0.05"), build("algo=dqn", *shared, *plain, "algo.lr=0.05")
     for agent in agents:
         agent.optimizer.weights.zero_()
     np.testing.assert_allclose(*(q_of(finish(agent).policy) for agent in agents), atol=1e-5)

@@ -1,0 +1,17 @@
+# @package _global_
+total_steps: 240_000
+algo:
+  lr: 1.5e-3
+  lr_schedule: linear
+  loss: huber
+  buffer_size: 50_000
+  batch_size: 128
+  train_every: 64
+  updates_per_train: 24
+  target_every: 256
+  dueling: true
+  n_step: 3
+  epsilon_end: 0.03
+  epsilon_fraction: 0.08
+env:
+  num_envs: 8
