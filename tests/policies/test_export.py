@@ -7,8 +7,7 @@ import pytest
 import torch
 from torch.utils._pytree import tree_map
 
-from drlrun.config.jobs import compose_run
-from drlrun.envs.make import describe, make_env
+from drlrun.envs.make import make_env
 from drlrun.nets.standalone import Standalone
 from drlrun.run.playback import Playback
 from tests.commands import NOISY, brief_run, drlrun, train
@@ -16,9 +15,7 @@ from tests.support import ALGOS, tiny
 
 
 def one_algo_for_each_kind_of_policy():
-    configs = {name: compose_run(tiny(name)) for name in ALGOS}
-    kinds = {type(ALGOS[name].make_policy(c.blueprint(describe(c.env)))): name for name, c in configs.items()}
-    return sorted(kinds.values())
+    return sorted({kind.make_policy.__func__: name for name, kind in ALGOS.items()}.values())
 
 
 def played(run):
