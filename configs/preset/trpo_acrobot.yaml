@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 81_920
+total_steps: 99_328
 algo:
   lr_schedule: linear
   max_kl: 0.03
