@@ -20,7 +20,7 @@ from drlrun.core import layout
 from drlrun.core.records import config_text, read_config, read_metrics
 
 DRLRUN = str(Path(sys.executable).with_name("drlrun"))
-WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from drlrun.cli.main import console; console()"
+WITHOUT_TORCH = "import sys; from drlrun.cli.main import main; sys.exit(main() or 'torch' in sys.modules)"
 TRIALS = 20_000
 
 
@@ -43,9 +43,9 @@ def time_compare(runs, groups):
         write_copies(source, root, runs, groups)
         megabytes = sum(path.stat().st_size for path in root.glob(f"*/{layout.METRICS}")) / 1e6
         began = time.perf_counter()
-        subprocess.run([sys.executable, "-c", WITHOUT_TORCH, "compare", root], check=True, capture_output=True)
+        subprocess.run([sys.executable, "-c", WITHOUT_TORCH, "compare", root], check=True, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - began
-    print(f"{runs:,} runs in {groups} groups ({megabytes:.0f} MB of metrics), with torch barred: {seconds:.2f} s")
+    print(f"{runs:,} runs in {groups} groups ({megabytes:.0f} MB of metrics), without importing torch: {seconds:.2f} s")
 
 
 def simulate():
