@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from drlrun.algos.agent import Blueprint, Metrics
 from drlrun.algos.demonstrations import demonstrations
@@ -13,9 +13,11 @@ from drlrun.algos.proximal import Proximal, ProximalConfig
 from drlrun.core.registry import register
 from drlrun.core.settings import Count, Positive
 from drlrun.data.transitions import Transitions
-from drlrun.maths.inverse import discriminator_loss, shaped
+from drlrun.maths.inverse import clipped_log_prob, shaped, surprise
 from drlrun.nets.network import Value
 from drlrun.tape import tape
+
+OFFSET_GAIN = 10  # Adam moves a lone number far more slowly than a network's output
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +41,7 @@ class Moves(NamedTuple):
 
 @register("algo", "airl")
 class AIRL(Inverse, Proximal):
-    """A discriminator built on a reward tells the expert's steps from the policy's, and the policy earns that reward."""
+    """A discriminator built on a reward tells the expert's steps from the policy's. The policy earns its logit."""
 
     config: AIRLConfig
     dataset_fields = ("next_observations", "terminated")
@@ -48,7 +50,9 @@ class AIRL(Inverse, Proximal):
         super().__init__(blueprint)
         self.demonstrated = Moves.of(demonstrations(blueprint))
         self.potential = Value(self.architecture)
-        self.reward_optimizer = self.make_optimizer(self.reward, self.potential, lr=self.config.reward_lr)
+        self.offset = nn.Parameter(torch.tensor(0.0))
+        parts = self.reward, self.potential, nn.ParameterList([self.offset])
+        self.reward_optimizer = self.make_optimizer(*parts, lr=self.config.reward_lr)
         self.rewarded = self.tape_if_fixed(self._rewarded)
 
     def learn(self) -> Metrics:
@@ -56,27 +60,36 @@ class AIRL(Inverse, Proximal):
         metrics = self.discriminate.scan(self.draw(self.demonstrated), self.draw(Moves.of(batch)))
         return metrics | self.improve(self.rewarded(batch))
 
-    def logits(self, moves: Moves) -> tuple[Tensor, Tensor]:
-        """log D − log(1 − D) = f(s, a, s′) − log π(a|s), since D = exp f / (exp f + π)."""
-        rewards = self.reward(moves.observations, moves.actions, moves.next_observations)
-        potentials = self.potential(moves.observations), self.potential(moves.next_observations)
-        with torch.no_grad():
-            log_probs = self.policy(moves.observations).log_prob(moves.actions)
-        return shaped(rewards, *potentials, moves.terminated, self.config.gamma) - log_probs, rewards
-
     @tape
     def discriminate(self, expert: Moves, own: Moves) -> Metrics:
-        (expert_logits, expert_rewards), (own_logits, own_rewards) = self.logits(expert), self.logits(own)
-        loss = discriminator_loss(expert_logits, own_logits)
-        size = expert_rewards.square().mean() + own_rewards.square().mean()
-        self.reward_optimizer.minimize(loss + self.config.reward_penalty * size / 2)
-        return {"loss/discriminator": loss, "reward/expert": expert_rewards.mean(), "reward/own": own_rewards.mean()}
+        """The offset joins every logit. It is the absorbing state's whole logit, since the reward there is 0."""
+        gamma, offset = self.config.gamma, OFFSET_GAIN * self.offset
+        rewards = [self.reward(moves.observations, moves.actions, moves.next_observations) for moves in (expert, own)]
+        loss = surprise(self.logits(expert, rewards[0]) + offset, offset, expert.terminated, gamma)
+        loss = loss + surprise(-self.logits(own, rewards[1]) - offset, -offset, own.terminated, gamma)
+        size = (torch.cat(rewards) + offset).square().mean()
+        self.reward_optimizer.minimize(loss + self.config.reward_penalty * size)
+        return {"loss/discriminator": loss, "reward/expert": rewards[0].mean(), "reward/own": rewards[1].mean()}
+
+    def logits(self, moves: Moves, rewards: Tensor) -> Tensor:
+        """log D − log(1 − D) = f(s, a, s′) − log π(a|s), since D = exp f / (exp f + π)."""
+        potentials = self.potential(moves.observations), self.potential(moves.next_observations)
+        return shaped(rewards, *potentials, moves.terminated, self.config.gamma) - self.log_probs(moves)
+
+    @torch.no_grad()
+    def log_probs(self, moves: Moves) -> Tensor:
+        """Noise that the env clips away must not count as entropy, or the policy's spread would grow without end."""
+        distribution, space = self.policy(moves.observations), self.architecture.actions
+        if space.continuous and space.bounded:
+            return clipped_log_prob(distribution, moves.actions)
+        return distribution.log_prob(moves.actions)
 
     def draw(self, moves: Moves) -> Moves:
         """The minibatches of one round, as [minibatch, row]."""
         rows = self.learning_noise.integers(len(moves.actions), self.config.reward_updates, self.config.batch_size)
         return Moves(*(field[rows] for field in moves))
 
+    @torch.no_grad()
     def _rewarded(self, batch: Transitions) -> Transitions:
-        with torch.no_grad():
-            return batch._replace(rewards=self.logits(Moves.of(batch))[0])
+        rewards = self.reward(batch.observations, batch.actions, batch.next_observations)
+        return batch._replace(rewards=self.logits(Moves.of(batch), rewards))

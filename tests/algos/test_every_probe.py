@@ -17,6 +17,7 @@ QUICK = {
     "lr": 0.01,
     "lr_schedule": "linear",
     "value_lr": 0.02,
+    "reward_lr": 0.02,
     "rollout_steps": 10,
     "batch_size": 32,
     "warmup_steps": 100,
