@@ -10,6 +10,7 @@ from drlrun.run.inputs import load_inputs
 ALGOS = {name: kind for name, kind in registered("algo").items() if kind.__module__.startswith("drlrun.")}
 NEED_TABLES = [name for name, kind in ALGOS.items() if issubclass(kind, Planning)]
 NEED_EXPERTS = ["airl", "maxent_irl", "bc", "dagger"]
+NEED_TASKS = ["maml"]
 
 # Each applies to every algorithm that has the key,
 SMALL = {
@@ -34,6 +35,8 @@ EXCEPTIONS = {
     "dagger": {"updates_per_train": 5},
     "fqi": {"dataset_steps": 200, "updates_per_train": 2},
     "fitted_policy_iteration": {"train_every": 40, "updates_per_train": 10},
+    "mpc": {"updates_per_train": 3, "ensemble": 2, "horizon": 3, "candidates": 8, "iterations": 2},
+    "maml": {"tasks_per_batch": 1, "episodes_per_batch": 2, "eval_tasks": 1},
     "policy_evaluation": {"steps_per_batch": 50},
 }
 
@@ -50,8 +53,9 @@ def tiny(algo):
     """Overrides for a run of many iterations that takes well under a second."""
     takes_discrete = "Discrete" in lookup("algo", algo).action_kinds
     env = "frozen_lake" if algo in NEED_TABLES else "cartpole" if takes_discrete else "pendulum"
+    env, tasks = ("pendulum", ["algo.tasks.g=[5,15]"]) if algo in NEED_TASKS else (env, [])
     length = ["total_steps=30", "eval.every=3"] if algo in NEED_TABLES else ["total_steps=640"]
-    return [*tiny_algo(algo), f"env={env}", "env.max_episode_steps=25", *length, "eval.episodes=2"]
+    return [*tiny_algo(algo), f"env={env}", *tasks, "env.max_episode_steps=25", *length, "eval.episodes=2"]
 
 
 def build(*overrides):

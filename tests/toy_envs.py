@@ -48,7 +48,7 @@ class Chain(gym.Env):
     observation_space = spaces.Discrete(3, start=5)
     initial_state_distrib = (1, 0, 0)
 
-    def __init__(self, actions="Discrete"):
+    def __init__(self, actions="Discrete", task=None):  # all its tasks are alike
         self.kind, self.action_space = actions, ACTION_SPACES[actions]
         if actions == "Discrete":
             self.P = {s: {a: [(1.0, *self.outcome(s, a))] for a in (-1, 0, 1)} for s in (5, 6, 7)}
@@ -103,7 +103,7 @@ for _kind, _answers in ANSWERS.items():
 class Noisy(gym.Env):
     """Random observations of any space, and every quirk in how an env may hand things over."""
 
-    def __init__(self, observations="scalar", actions="Discrete", quirk=None, reward=None, broken_at=None):
+    def __init__(self, observations="scalar", actions="Discrete", quirk=None, reward=None, broken_at=None, task=None):
         self.observation_space = gym.spaces.Box(-1, 1, (2,), np.float64 if quirk == "float64" else np.float32)
         if observations != "vector":
             self.observation_space = OBSERVATION_SPACES[observations]

@@ -53,7 +53,10 @@ def main(argv: list[str]) -> int:
 
     if arguments.json:
         returns = evaluation.returns
-        print(json.dumps({"mean_return": statistics.fmean(returns), "returns": returns, "lengths": evaluation.lengths}))
+        report = {"mean_return": statistics.fmean(returns), "returns": returns, "lengths": evaluation.lengths}
+        if before := evaluation.returns_before:
+            report |= {"mean_return_before": statistics.fmean(before), "returns_before": before}
+        print(json.dumps(report))
     else:
         print(*_summary(playback, evaluation, stochastic), sep="\n")
         for path in filter(None, (arguments.video, arguments.values)):
@@ -82,5 +85,7 @@ def _summary(playback: "Playback", evaluation: "Evaluation", stochastic: bool) -
         score += f" ± {error:,.3g} (standard error), from {min(returns):,.5g} to {max(returns):,.5g}"
     elif len(returns) > 1:
         score += " in every one"
+    if evaluation.returns_before:
+        score += f"\n       after adapting to each task, and {statistics.fmean(evaluation.returns_before):,.5g} before"
     length = f"Length {statistics.fmean(evaluation.lengths):,.5g} steps on average"
     return [f"{played} ({config.algo.name}, {policy})", score, length]

@@ -10,6 +10,7 @@ import torch
 
 from drlrun.config.schema import parse, to_plain
 from drlrun.config.values import nest
+from drlrun.core.registry import lookup
 from drlrun.core.seeds import child_seed
 from drlrun.data.evaluation import MOST_ENVS, Evaluation, Evaluator
 from drlrun.data.transitions import Transitions
@@ -39,7 +40,7 @@ class Playback:
         self, episodes: int | None, seed: int | None, stochastic: bool, video: Path | None = None, window: bool = False
     ) -> Evaluation:
         """By default, the episodes of the run's own evaluations. To be shown, they are played one after another."""
-        env, copies = self.config.env, 1 if video or window else MOST_ENVS
+        env, copies = self.config.env, 1 if video or window else None
         seed = self._seed(seed, "eval")
         with contextlib.ExitStack() as stack:
             if video:
@@ -60,10 +61,17 @@ class Playback:
         return child_seed(self.config.seed if seed is None else seed, use)
 
     @contextlib.contextmanager
-    def _playing(self, env: EnvConfig, episodes: int, seed: int, stochastic: bool, copies: int) -> Iterator[Evaluator]:
+    def _playing(
+        self, env: EnvConfig, episodes: int, seed: int, stochastic: bool, copies: int | None
+    ) -> Iterator[Evaluator]:
+        """The policy as it is, on so many copies of the env; or with None, as its algorithm evaluates it."""
         use_threads(self.config.threads)
         with engine(self.config.engine), globals_aside(seed):
-            evaluator = Evaluator(self.policy, env, episodes, self.config.algo.gamma, stochastic, copies)
+            if copies:
+                evaluator = Evaluator(self.policy, env, episodes, self.config.algo.gamma, stochastic, copies)
+            else:
+                algo, blueprint = lookup("algo", self.config.algo.name), self.config.blueprint(self.spaces)
+                evaluator = algo.make_evaluator(self.policy, blueprint, env, episodes, stochastic)
             with contextlib.closing(evaluator):
                 starts = torch.tensor(evaluator.collector.envs.observations)
                 if stochastic and isinstance(self.policy(starts), Deterministic):

@@ -48,7 +48,7 @@ def test_the_types_of_numbers_do_not_change_the_run(quirk):
 
 @pytest.mark.parametrize("algo", SAMPLING)
 def test_one_step_episodes_without_reward_stay_finite(algo):
-    scaling = [] if algo in NEED_EXPERTS else ["env.normalize_rewards=true"]
+    scaling = [] if algo in (*NEED_EXPERTS, "mpc", "maml") else ["env.normalize_rewards=true"]
     assert_trains(*noisy(algo, quirk="one_step", reward=0), *scaling)
 
 
@@ -71,7 +71,7 @@ def test_no_masked_action_is_taken(algo):
 
 @pytest.mark.parametrize("algo", [algo for algo, kind in WITH_KINDS if kind == "Box"])
 def test_unbounded_actions_run_or_are_refused_with_the_remedy(algo):
-    if algo in ("sac", "td3", "ddpg"):
+    if algo in ("sac", "td3", "ddpg", "mpc"):
         with pytest.raises(UsageError, match="bounds"):
             compose_run(noisy(algo, "Unbounded"))
     else:

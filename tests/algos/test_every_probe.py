@@ -9,7 +9,7 @@ from tests.algos.every import WITH_KINDS, on
 from tests.support import ALGOS, NEED_EXPERTS, NEED_TABLES, trained
 
 STATES = torch.tensor([[5.0], [6.0], [7.0]])
-WITH_CRITICS = [name for name in ALGOS if name not in NEED_EXPERTS]
+WITH_CRITICS = [name for name in ALGOS if name not in (*NEED_EXPERTS, "mpc", "maml")]
 
 # Quick settings for these tiny tasks, for every algorithm that has the key.
 QUICK = {
@@ -35,6 +35,14 @@ OWN = {
     "fitted_policy_iteration": ["algo.train_every=40", "algo.updates_per_train=20"],
     "policy_evaluation": ["algo.steps_per_batch=40"],
     "online_actor_critic": ["algo.rollout_steps=1", "algo.lr=0.002", "algo.value_lr=0.01"],
+    "mpc": ["total_steps=400", "algo.updates_per_train=20", "algo.horizon=2", "algo.ensemble=2"],
+    "maml": [
+        "total_steps=3000",
+        "algo.episodes_per_batch=30",
+        "algo.tasks_per_batch=1",
+        "algo.lr=0.03",
+        "algo.adapt_lr=0.01",
+    ],
     "a2c": ["algo.rollout_steps=2"],
     "actor_critic": ["algo.rollout_steps=2"],
     "reinforce": ["algo.steps_per_batch=40"],
