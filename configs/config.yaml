@@ -13,7 +13,7 @@ default_estimator: gae
 
 seed: 0  # every random stream is a child of it
 total_steps: 100_000  # env steps, summed over parallel envs; updates or iterations for an algorithm that takes none
-device: auto  # where the networks run
+device: auto  # cpu, cuda or cuda:N; auto takes a GPU, if there is one, for networks of a million weights or more
 threads: 1  # CPU threads of one run; more only pay for wide networks
 engine: tape  # tape replays recorded updates at compiled speed; eager is plain torch, for a debugger
 init_from: null  # a run folder whose weights this run starts from

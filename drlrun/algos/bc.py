@@ -51,4 +51,4 @@ class BC(Imitation):
         ends, share = steps.ends.long(), self.config.held_out
         groups = ends.cumsum(0) - ends if share * int(ends.sum()) >= 1 else torch.arange(len(ends))
         count = int(groups[-1]) + 1
-        return torch.from_numpy(self.learning_noise.generator().permutation(count))[groups] < int(share * count)
+        return torch.as_tensor(self.learning_noise.generator().permutation(count))[groups] < int(share * count)

@@ -42,7 +42,7 @@ class Aggregate(nn.Module):
         return self.examples._asdict()
 
     def set_extra_state(self, state: dict[str, Tensor]) -> None:
-        self.examples = Examples(**{name: field.clone() for name, field in state.items()})
+        self.examples = Examples(**{name: torch.as_tensor(field).clone() for name, field in state.items()})
 
 
 @register("algo", "dagger")
@@ -54,7 +54,7 @@ class DAgger(Imitation):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         nothing = self.collector.envs.empty(0)
-        self.aggregate = Aggregate(Examples(*(torch.from_numpy(field).flatten(0, 1) for field in nothing[:2])))
+        self.aggregate = Aggregate(Examples(*(torch.as_tensor(field).flatten(0, 1) for field in nothing[:2])))
 
     def learn(self) -> Metrics:
         new = self.visit_and_label()
@@ -72,7 +72,7 @@ class DAgger(Imitation):
 
         left = -((self.steps - self.blueprint.total_steps) // self.blueprint.env.num_envs)
         visited = self.collect_steps(min(self.config.rollout_steps, left), Untaped(act)).observations
-        return Examples(visited.flatten(0, 1), torch.from_numpy(np.concatenate(labels)))
+        return Examples(visited.flatten(0, 1), torch.as_tensor(np.concatenate(labels)))
 
     def beta(self) -> Tensor:
         return ramp(self.config.beta_start, self.config.beta_end, self.config.beta_fraction, self.progress)

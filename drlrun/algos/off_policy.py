@@ -65,10 +65,10 @@ class OffPolicy(Agent):
         """On a compiled twin, a run of plain rounds is a single replay, which spares Python's cost for each."""
         config, before, stride, total = self.config, self.steps, self._stride, self.blueprint.total_steps
         last = min([total, *((before // period + 1) * period - 1 for period in self.periodic)])
-        if not stride or before < config.warmup_steps or before % stride or before + stride > last:
+        if not stride or before < max(config.warmup_steps, 1) or before % stride or before + stride > last:
             return super().iterate()
         starts = np.arange(before, min(last - stride + 1, until or total, before + MOST_ROUNDS * stride), stride)
-        outcomes, metrics = self._round.scan(torch.from_numpy((starts / total).astype(np.float32)))
+        outcomes, metrics = self._round.scan(torch.as_tensor((starts / total).astype(np.float32)))
         self.collector.tally.add(*(field.flatten(0, 1) for field in outcomes))
         self.collector.envs.steps += len(starts) * stride
         return metrics
@@ -92,7 +92,7 @@ class OffPolicy(Agent):
         calls = stride // env.num_envs + stride // config.train_every * config.updates_per_train
         plain = type(self).learn is OffPolicy.learn and type(self).update_many is OffPolicy.update_many
         even = stride % config.train_every == stride % env.num_envs == 0
-        needs_python = env.normalize_observations or env.normalize_rewards or self._layers_with_modes or self.relabel
+        needs_python = env.normalize_rewards or self._layers_with_modes or self.relabel
         compiled = isinstance(self.collector.envs, TwinEnvs) and isinstance(self.act, Tape)
         return stride if compiled and plain and even and calls <= MOST_CALLS and not needs_python else None
 
@@ -101,7 +101,9 @@ class OffPolicy(Agent):
         envs, stride = self.collector.envs, self._stride
         assert isinstance(envs, TwinEnvs) and stride
         self.progress.copy_(progress)
+        self._refresh()
         rollout = Transitions(*envs.stepper(self.act).repeat(stride // len(envs)))
+        self._observe(rollout.observations)
         self.replay.add(rollout)
         metrics = self.update_many(stride // self.config.train_every * self.config.updates_per_train)
         return (rollout.rewards, rollout.terminated, rollout.truncated), metrics

@@ -3,11 +3,13 @@
 examples:
   drlrun resume RUN                    after Ctrl-C, a kill or a full disk
   drlrun resume RUN total_steps=2e5    train for longer, counted from step 0; schedules stretch to the new length
+  drlrun resume RUN device=cpu         go on without the GPU, or with one
   drlrun resume SWEEP                  its interrupted, failed and never started runs, on all cores
   drlrun resume SWEEP hydra.launcher.jobs=2
   drlrun resume SEARCH tune.trials=80  go on with `drlrun tune`
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from drlrun.core import layout
 from drlrun.core.errors import require
 from drlrun.core.records import read_result
 
-LENGTH, JOBS = "total_steps", "hydra.launcher.jobs"
+LENGTH, DEVICE, JOBS = "total_steps", "device", "hydra.launcher.jobs"
 
 
 def main(argv: list[str]) -> int:
@@ -30,6 +32,7 @@ def main(argv: list[str]) -> int:
     with importing():
         from drlrun import run
         from drlrun.cli import display, tune
+        from drlrun.run.devices import require_device
         from drlrun.run.fence import fence_off
 
     for folder in [path] if is_search else folders:  # all of them first: one's config could name another's files
@@ -37,10 +40,15 @@ def main(argv: list[str]) -> int:
     if is_search:
         return tune.resume(path, arguments.overrides)
 
-    changes = _changes(arguments.overrides, [LENGTH] if layout.is_run(path) else [LENGTH, JOBS])
+    changes = _changes(arguments.overrides, [LENGTH, DEVICE] if layout.is_run(path) else [LENGTH, DEVICE, JOBS])
+    for folder in folders if LENGTH in changes else _unfinished(folders):  # before anything is changed
+        config = run.load_config(folder)
+        require_device(replace(config, device=changes.get(DEVICE, config.device)).device)
     if LENGTH in changes:
         run.extend(folders, changes[LENGTH])
-    unfinished = [folder for folder in folders if read_result(folder).get("status") != "finished"]
+    unfinished = _unfinished(folders)
+    if DEVICE in changes:
+        run.move(unfinished, changes[DEVICE])
     for folder in unfinished:
         run.require_idle(folder)
     if not unfinished:
@@ -55,6 +63,10 @@ def main(argv: list[str]) -> int:
     return 0
 
 
+def _unfinished(folders: list[Path]) -> list[Path]:
+    return [folder for folder in folders if read_result(folder).get("status") != "finished"]
+
+
 def _changes(overrides: list[str], keys: list[str]) -> dict[str, Any]:
     from drlrun.config.overrides import parse_override
     from drlrun.config.typed import convert
@@ -65,8 +77,8 @@ def _changes(overrides: list[str], keys: list[str]) -> dict[str, Any]:
         override = parse_override(text)
         require(
             override.key in keys and not override.sweep,
-            f"Cannot resume with {text}: a run keeps its config, apart from one {LENGTH}=N. "
+            f"Cannot resume with {text}: a run keeps its config, apart from one {LENGTH}=N or {DEVICE}=NAME. "
             "To go on from its policy with other settings, use `drlrun train init_from=RUN ...`.",
         )
-        changes[override.key] = convert(Count, override.values[0], override.key)
+        changes[override.key] = convert(str if override.key == DEVICE else Count, override.values[0], override.key)
     return changes

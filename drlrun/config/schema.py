@@ -1,6 +1,7 @@
 """A whole run's config, typed and checked."""
 
 import dataclasses
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -40,7 +41,7 @@ class CheckpointConfig(Settings):
 class RunConfig(Settings):
     seed: Annotated[int, Range(0, 2**63 - 1, "a whole number, 0 or more")]
     total_steps: Count
-    device: Literal["auto", "cpu"]
+    device: str
     threads: Annotated[int, Range(1, 256, "a whole number from 1 to 256")]
     engine: Literal["tape", "eager"]
     init_from: str | None
@@ -58,6 +59,10 @@ class RunConfig(Settings):
     arm: str | None
     preset: str | None
     preset_keys: list[str]
+
+    def __post_init__(self) -> None:
+        known = re.fullmatch("auto|cpu|cuda(:[1-9]?[0-9])?", self.device)
+        require(known, f"device must be auto, cpu, cuda or cuda:N, not {self.device!r}.")
 
     def unused(self) -> dict[str, str]:
         sections = [value for value in vars(self).values() if isinstance(value, Settings)]

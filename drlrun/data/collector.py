@@ -61,7 +61,7 @@ class Collector:
                         running.remove(index)
                 if not running:
                     break
-            self.tally.add(*map(torch.from_numpy, (out.rewards, out.terminated, out.truncated, numbers)))
+            self.tally.add(*map(torch.as_tensor, (out.rewards, out.terminated, out.truncated, numbers)))
             yield numbers, out
         if cap and not self.capped and any(episode.length == cap for episode in self.tally.finished[-started:]):
             self.capped = True
@@ -78,8 +78,7 @@ class Collector:
         return self.envs.state() | self.tally.state()
 
     def restore(self, state: dict[str, np.ndarray]) -> list[str]:
-        for name, array in self.tally.state().items():
-            array[:] = state[name]
+        self.tally.restore(state)
         lost = self.envs.restore(state)
         self.tally.sums[:, lost] = 0
         notice = (

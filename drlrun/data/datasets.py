@@ -77,7 +77,7 @@ def fit_dataset(arrays: Arrays, spaces: Spaces, fields: Collection[str]) -> Tran
     )
     truncated[-1] = True  # the data ends here, whether or not the episode did
     fitted = observations, actions, rewards, next_observations, terminated, truncated & ~terminated
-    return Transitions(*map(torch.from_numpy, fitted))
+    return Transitions(*map(torch.as_tensor, fitted))
 
 
 class _Table:

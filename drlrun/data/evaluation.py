@@ -71,7 +71,7 @@ class Evaluator:
             returns=[episode.total for episode in episodes],
             discounted=[episode.discounted for episode in episodes],
             lengths=[episode.length for episode in episodes],
-            first_observations=torch.from_numpy(np.stack(list(first.values()))),
+            first_observations=torch.as_tensor(np.stack(list(first.values()))),
             capped=self.collector.capped,
         )
 

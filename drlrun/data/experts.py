@@ -75,7 +75,7 @@ class OptimalExpert(Expert):
 
     def __init__(self, table: Table) -> None:
         q = action_values(table, optimal_values(table, OPTIMAL_GAMMA), OPTIMAL_GAMMA)
-        self.actions = greedy_actions(table, q, torch.zeros(len(q), dtype=torch.long)).numpy()
+        self.actions = greedy_actions(table, q, torch.zeros(len(q), dtype=torch.long)).numpy(force=True)
         self.first_state = int(table.observations[0, 0])
 
     def numpy(self, observations: np.ndarray) -> np.ndarray:

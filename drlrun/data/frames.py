@@ -20,8 +20,8 @@ class Frames(nn.Module):
 
     def __init__(self, spaces: Spaces, transitions: int, num_envs: int) -> None:
         super().__init__()
-        shape = self.ring_shape(spaces, transitions, num_envs)
-        self.register_buffer("ring", torch.from_numpy(np.zeros(shape, spaces.observations.dtype)), persistent=False)
+        self.host = np.zeros(self.ring_shape(spaces, transitions, num_envs), spaces.observations.dtype)
+        self.register_buffer("ring", torch.as_tensor(self.host), persistent=False)  # on the CPU, the same memory
         self.register_buffer("added", torch.tensor(0))
         self.register_buffer("latest", torch.full((num_envs, spaces.stacked_frames), -1))
 
@@ -41,23 +41,32 @@ class Frames(nn.Module):
 
     def encode(self, observations: Tensor, next_observations: Tensor) -> tuple[Tensor, Tensor]:
         """Store the new frames of a [time, env] rollout. Frames are compared, so nothing is assumed of the env."""
-        ring, latest = self.ring.numpy(), self.latest.numpy()
+        ring, latest, added = self.host, self.latest.numpy(force=True), self.added.numpy(force=True)
         before, after = (
-            rows.numpy().reshape(len(rows), *latest.shape, -1) for rows in (observations, next_observations)
+            rows.numpy(force=True).reshape(len(rows), *latest.shape, -1) for rows in (observations, next_observations)
         )
         numbers = np.empty((2, len(before), *latest.shape), np.int64)
         for t, env in np.ndindex(before.shape[:2]):
             stack, next_stack, first = before[t, env], after[t, env], latest[env].tolist()
             if first[0] < 0 or not _same(stack, ring[latest[env] % len(ring)]):
-                first = self._store(stack)
+                first = self._store(stack, added)
             kept = first[1:] if _same(next_stack[:-1], stack[1:]) else []
             numbers[0, t, env] = first
-            numbers[1, t, env] = latest[env] = kept + self._store(next_stack[len(kept) :])
-        return torch.from_numpy(numbers[0]), torch.from_numpy(numbers[1])
+            numbers[1, t, env] = latest[env] = kept + self._store(next_stack[len(kept) :], added)
+        if not self.ring.is_cpu:
+            self._upload(latest, int(added))
+        return torch.as_tensor(numbers[0]), torch.as_tensor(numbers[1])
 
-    def _store(self, frames: np.ndarray) -> list[int]:
+    def _upload(self, latest: np.ndarray, added: int) -> None:
+        """Bring a GPU's buffers up to date with the host's copies."""
+        rows = np.arange(int(self.added), added)[-len(self.host) :] % len(self.host)
+        self.ring[torch.as_tensor(rows)] = torch.as_tensor(self.host[rows])
+        self.latest.copy_(torch.from_numpy(latest))
+        self.added.fill_(added)
+
+    def _store(self, frames: np.ndarray, added: np.ndarray) -> list[int]:
         """An episode's first stack is padded with repeats, which share a number."""
-        ring, added, numbers = self.ring.numpy(), self.added.numpy(), []
+        ring, numbers = self.host, []
         for index, frame in enumerate(frames):
             if not (index and _same(frame, frames[index - 1])):
                 ring[added % len(ring)] = frame
@@ -66,10 +75,12 @@ class Frames(nn.Module):
         return numbers
 
     def get_extra_state(self) -> dict[str, Tensor]:
-        return {"ring": self.ring[: int(self.added)]}
+        return {"ring": torch.from_numpy(self.host[: int(self.added)])}
 
     def set_extra_state(self, state: Any) -> None:
-        self.ring[: len(state["ring"])] = state["ring"]
+        self.host[: len(state["ring"])] = state["ring"].numpy()
+        if not self.ring.is_cpu:
+            self.ring[: len(state["ring"])] = state["ring"]
 
 
 def _same(these: np.ndarray, those: np.ndarray) -> bool:

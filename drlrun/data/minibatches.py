@@ -16,5 +16,5 @@ def minibatches(rows: Rows, size: int, noise: Noise) -> Rows:
     Rows from the start fill up the last minibatch, so none is dropped and no update rests on a lone leftover.
     """
     count = len(rows[0])
-    order = torch.from_numpy(np.resize(noise.generator().permutation(count), count + -count % size))
+    order = torch.as_tensor(np.resize(noise.generator().permutation(count), count + -count % size))
     return type(rows)(*(field.index_select(0, order).unflatten(0, (-1, size)) for field in rows))

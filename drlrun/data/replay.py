@@ -34,7 +34,7 @@ class Replay(nn.Module):
         self.register_buffer("held", torch.tensor(0))
         for name, (shape, dtype) in _fields(spaces).items():
             # NumPy's zeros take no memory until they are written.
-            self.register_buffer(name, torch.from_numpy(np.zeros((capacity, *shape), dtype)), persistent=False)
+            self.register_buffer(name, torch.as_tensor(np.zeros((capacity, *shape), dtype)), persistent=False)
 
     @staticmethod
     def bytes_needed(spaces: Spaces, capacity: int, num_envs: int = 1) -> int:
@@ -128,11 +128,11 @@ class Replay(nn.Module):
 
     def _retire_before(self, frame: int) -> None:
         """Drop the oldest transitions once their frames are overwritten, as short episodes use frames up sooner."""
-        first_frames, added, held = self.columns.observations.numpy()[:, 0], int(self.added), self.held.numpy()
-        while first_frames[(rows := (added - held + np.arange(self.num_envs)) % self.capacity)].min() < frame:
-            held -= 1
+        first_frames, start = self.columns.observations[:, 0], int(self.added) + np.arange(self.num_envs)
+        while frame > 0 and first_frames[rows := (start - int(self.held)) % self.capacity].min() < frame:
+            self.held.sub_(1)
             if self.priorities:
-                self.priorities.assign(torch.from_numpy(rows[:1]), torch.tensor(0.0))
+                self.priorities.assign(torch.as_tensor(rows[:1]), torch.tensor(0.0))
 
     def _decoded(self, batch: Transitions) -> Transitions:
         if self.frames is None:

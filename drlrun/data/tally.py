@@ -47,9 +47,13 @@ class Tally:
         return variance**0.5 if variance > 1e-12 * squares / count else 1.0
 
     def state(self) -> dict[str, np.ndarray]:
-        """Views, which restoring writes to."""
         self._settle()
-        return {"sums": self.sums.numpy(), "moments": self.moments.numpy()}
+        return {"sums": self.sums.numpy(force=True), "moments": self.moments.numpy(force=True)}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        self._settle()
+        self.sums.copy_(torch.from_numpy(state["sums"]))
+        self.moments.copy_(torch.from_numpy(state["moments"]))
 
     def _settle(self, numbers: Tensor | None = None) -> None:
         if not self.waiting:

@@ -19,7 +19,7 @@ class Transitions(NamedTuple):
     @classmethod
     def from_arrays(cls, arrays: Iterable[np.ndarray]) -> "Transitions":
         observations, actions, rewards, *rest = arrays
-        return cls(*map(torch.from_numpy, (observations, actions, rewards.astype(np.float32), *rest)))
+        return cls(*map(torch.as_tensor, (observations, actions, rewards.astype(np.float32), *rest)))
 
     @property
     def ends(self) -> Tensor:

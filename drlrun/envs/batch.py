@@ -50,7 +50,7 @@ class Envs:
         out, choose, everyone = self.empty(length), act.numpy, range(self.count)
         for t in range(length):
             self.step(choose(self.observations), out, t, everyone)
-        return list(map(torch.from_numpy, out))
+        return list(map(torch.as_tensor, out))
 
     def empty(self, length: int) -> Steps:
         shape = (length, self.count)

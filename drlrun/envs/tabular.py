@@ -57,7 +57,7 @@ def _read(env: Any, spaces: Spaces) -> Table:
     outcomes = [list(env.P[state][action]) for state in states for action in actions]
     most, impossible = max(map(len, outcomes)), (0, states[0], 0, True)
     padded = np.array([listed + [impossible] * (most - len(listed)) for listed in outcomes], np.float64)
-    probabilities, next_states, rewards, terminated = torch.from_numpy(padded).view(len(states), -1, most, 4).unbind(-1)
+    probabilities, next_states, rewards, terminated = torch.as_tensor(padded).view(len(states), -1, most, 4).unbind(-1)
     masks = [env.action_mask(state) if spaces.observations.mask_size else np.ones(len(actions)) for state in states]
     rows = [spaces.observations.row(state, {"action_mask": mask}) for state, mask in zip(states, masks, strict=True)]
     return Table(
@@ -65,7 +65,7 @@ def _read(env: Any, spaces: Spaces) -> Table:
         next_states=next_states.long() - states[0],
         rewards=rewards,
         terminated=terminated.bool(),
-        start=torch.from_numpy(np.array(env.initial_state_distrib, np.float64)),
-        allowed=torch.from_numpy(np.array(masks, bool)),
-        observations=torch.from_numpy(np.array(rows, spaces.observations.dtype)).view(len(states), -1),
+        start=torch.as_tensor(np.array(env.initial_state_distrib, np.float64)),
+        allowed=torch.as_tensor(np.array(masks, bool)),
+        observations=torch.as_tensor(np.array(rows, spaces.observations.dtype)).view(len(states), -1),
     )

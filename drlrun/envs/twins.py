@@ -42,8 +42,12 @@ class TwinEnvs(Envs):
         self.states = self._starts()
         self.times = torch.zeros(len(self), dtype=torch.long)
         self.rows = self._observe(self.states)
-        self.observations = self.rows.numpy()
+        self._shared_rows = self.rows.numpy() if self.rows.is_cpu else None
         self.stepper = cache(lambda act: tape(partial(self.act_and_step, act)))
+
+    @property
+    def observations(self) -> np.ndarray:  # type: ignore[override]
+        return self.rows.numpy(force=True) if self._shared_rows is None else self._shared_rows
 
     def rollout(self, act: Actor, length: int) -> Sequence[Tensor]:
         if not isinstance(act, Tape):
@@ -79,7 +83,7 @@ class TwinEnvs(Envs):
         return before, actions, rewards.float(), self._observe(states), terminated, ended & ~terminated
 
     def state(self) -> dict[str, np.ndarray]:
-        return {"steps": np.array(self.steps)} | {name: tensor.numpy() for name, tensor in self._tensors().items()}
+        return {"steps": np.array(self.steps)} | {name: x.numpy(force=True) for name, x in self._tensors().items()}
 
     def restore(self, state: dict[str, np.ndarray]) -> list[int]:
         self.steps = int(state["steps"])

@@ -1,6 +1,6 @@
 """One run: the only loop that owns the clock, evaluation, logs, checkpoints and progress."""
 
-from drlrun.run.lifecycle import create, extend, locked, mark_failed, require_idle, resume, train
+from drlrun.run.lifecycle import create, extend, locked, mark_failed, move, require_idle, resume, train
 from drlrun.run.loop import Progress
 from drlrun.run.results import provenance
 from drlrun.run.stored import load_config, load_policy
@@ -13,6 +13,7 @@ __all__ = [
     "load_policy",
     "locked",
     "mark_failed",
+    "move",
     "provenance",
     "require_idle",
     "resume",

@@ -15,6 +15,8 @@ def seed_globals(seed: int) -> None:
     random.seed(child_seed(seed, "python"))
     np.random.seed(child_seed(seed, "numpy") % 2**32)
     torch.default_generator.manual_seed(child_seed(seed, "torch"))
+    if _on_gpu():
+        torch.cuda.manual_seed(child_seed(seed, "torch"))
 
 
 def global_state() -> dict[str, Any]:
@@ -23,14 +25,16 @@ def global_state() -> dict[str, Any]:
         "python": random.getstate(),
         "numpy": [name, np.asarray(key).tolist(), *rest],
         "torch": torch.get_rng_state().numpy().tobytes().hex(),
-    }
+    } | ({"cuda": torch.cuda.get_rng_state().numpy().tobytes().hex()} if _on_gpu() else {})
 
 
 def restore_globals(state: dict[str, Any]) -> None:
     version, key, spare_gaussian = state["python"]
     random.setstate((version, tuple(key), spare_gaussian))
     np.random.set_state(tuple(state["numpy"]))
-    torch.set_rng_state(torch.frombuffer(bytearray.fromhex(state["torch"]), dtype=torch.uint8))
+    torch.set_rng_state(_bytes(state["torch"]))
+    if "cuda" in state and _on_gpu():
+        torch.cuda.set_rng_state(_bytes(state["cuda"]))
 
 
 @contextlib.contextmanager
@@ -43,3 +47,11 @@ def globals_aside(seed: int | None = None) -> Iterator[None]:
         yield
     finally:
         restore_globals(state)
+
+
+def _on_gpu() -> bool:
+    return torch.get_default_device().type == "cuda"
+
+
+def _bytes(text: str) -> torch.Tensor:
+    return torch.frombuffer(bytearray.fromhex(text), dtype=torch.uint8)

@@ -24,6 +24,7 @@ from drlrun.envs.make import Spaces, describe
 from drlrun.envs.tabular import transition_table
 from drlrun.nets.rewards import Reward
 from drlrun.run import checkpoints
+from drlrun.run.devices import require_device
 from drlrun.run.rewards import load_reward, reward_checkpoint
 from drlrun.run.stored import load_config, load_policy, policy_checkpoint
 from drlrun.run.transfer import starting_weights
@@ -44,7 +45,7 @@ def load_inputs(config: RunConfig, folder: Path | None = None) -> dict[str, Any]
     if name := getattr(config.algo, "dataset", None):
         if folder and (folder / STEPS).exists():
             arrays = checkpoints.read(folder / STEPS).section(FITTED)
-            return inputs | {"dataset": Transitions(**{field: torch.from_numpy(x) for field, x in arrays.items()})}
+            return inputs | {"dataset": Transitions(**{field: torch.as_tensor(x) for field, x in arrays.items()})}
         fields = set(lookup("algo", config.algo.name).dataset_fields) - ({"rewards"} if reward else set())
         dataset = _load_dataset(name, describe(config.env), fields)
         return inputs | {"dataset": relabelled(dataset, reward) if reward else dataset}
@@ -55,7 +56,7 @@ def load_inputs(config: RunConfig, folder: Path | None = None) -> dict[str, Any]
 
 def keep_inputs(config: RunConfig, folder: Path, inputs: dict[str, Any]) -> None:
     if "dataset" in inputs and not (folder / STEPS).exists():
-        arrays = {field: tensor.numpy() for field, tensor in inputs["dataset"]._asdict().items()}
+        arrays = {field: tensor.numpy(force=True) for field, tensor in inputs["dataset"]._asdict().items()}
         checkpoints.write(folder / STEPS, checkpoints.Checkpoint({}, checkpoints.prefixed(FITTED, arrays)))
     if isinstance(inputs.get("expert"), PolicyExpert):
         _keep_run(vars(config.algo)["expert"], folder / EXPERT, policy_checkpoint(inputs["expert"].policy, {}))
@@ -65,6 +66,8 @@ def keep_inputs(config: RunConfig, folder: Path, inputs: dict[str, Any]) -> None
 
 def check_inputs(configs: list[RunConfig]) -> None:
     """Refuse before a sweep starts what its jobs would refuse one by one."""
+    for device in {config.device for config in configs}:
+        require_device(device)
     keys = "name", "dataset", "expert"
     for config in {repr([c.env, c.reward_from, *map(vars(c.algo).get, keys)]): c for c in configs}.values():
         load_inputs(config)

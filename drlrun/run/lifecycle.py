@@ -1,6 +1,7 @@
 """A run from start to end: claim its folder, build its agent, train, and record how it went."""
 
 import contextlib
+import dataclasses
 import logging
 import time
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from drlrun.core.text import printable
 from drlrun.envs.make import describe
 from drlrun.run import checkpoints
 from drlrun.run.checkpoints import Checkpoint
+from drlrun.run.devices import device_info, on_device
 from drlrun.run.generators import seed_globals
 from drlrun.run.inputs import keep_inputs, load_inputs
 from drlrun.run.loop import Loop, Reporter
@@ -38,10 +40,11 @@ def create(config: RunConfig, folder: Path) -> None:
 
 def train(config: RunConfig, folder: Path, progress: Reporter | None = None) -> dict[str, Any]:
     """Train in a new folder, and return the contents of result.json."""
-    inputs = load_inputs(config, folder) | {"weights": starting_weights(config)}
-    with locked(folder):
-        _claim(config, folder)
-        return _run(config, folder, inputs, None, progress)
+    with on_device(config):
+        inputs = load_inputs(config, folder) | {"weights": starting_weights(config)}
+        with locked(folder):
+            _claim(config, folder)
+            return _run(config, folder, inputs, None, progress)
 
 
 def resume(folder: Path, progress: Reporter | None = None) -> dict[str, Any]:
@@ -52,8 +55,9 @@ def resume(folder: Path, progress: Reporter | None = None) -> dict[str, Any]:
         if result.get("status") == "finished":
             return result
         start = checkpoints.latest(folder)
-        inputs = load_inputs(config, folder) | ({} if start else {"weights": starting_weights(config)})
-        return _run(config, folder, inputs, start, progress)
+        with on_device(config):
+            inputs = load_inputs(config, folder) | ({} if start else {"weights": starting_weights(config)})
+            return _run(config, folder, inputs, start, progress)
 
 
 def extend(folders: list[Path], total_steps: int) -> None:
@@ -70,6 +74,13 @@ def extend(folders: list[Path], total_steps: int) -> None:
         with locked(folder):
             update_result(folder, status="interrupted", eval_return=None)  # first: no kill may leave it "finished"
             _write_config(config, folder)
+
+
+def move(folders: list[Path], device: str) -> None:
+    """Have runs go on from their checkpoints on another device."""
+    for folder in folders:
+        with locked(folder):
+            _write_config(dataclasses.replace(load_config(folder), device=device), folder)
 
 
 def require_idle(folder: Path) -> None:
@@ -175,13 +186,13 @@ def _explain(error: BaseException) -> str:
 
 
 def _platform() -> dict[str, Any]:
-    return provenance() | {"blas": blas_info()}
+    return provenance() | device_info() | {"blas": blas_info()}
 
 
 def _note_changes(before: dict[str, Any], now: dict[str, Any]) -> None:
     """Name other libraries, another CPU, or edits to config.yaml."""
     before, now = flatten(before), flatten(now)
-    del now["total_steps"], now["git_commit"]
+    del now["total_steps"], now["git_commit"], now["device"]  # `gpu` says what `device` came to
     changes = [f"{key} {before[key]} → {now[key]}" for key in now if before.get(key, now[key]) != now[key]]
     if changes:
         logging.getLogger("drlrun").warning(

@@ -122,7 +122,8 @@ class Loop:
         try:
             notices = self.agent.restore(start.section(AGENT))
         except Exception:
-            unedited = start.header["config"] | {"total_steps": self.config.total_steps} == to_plain(self.config)
+            free = {"total_steps": self.config.total_steps, "device": self.config.device}
+            unedited = start.header["config"] | free == to_plain(self.config)
             require(unedited, f"The checkpoint in {self.folder} does not fit its edited config.yaml. Undo the edit.")
             raise
         for notice in notices:

@@ -21,7 +21,7 @@ MOST_ROWS = 50
 # REINFORCE collects the batches and fits the critic, by Monte Carlo for total_steps, but never steps its policy.
 DEFAULTS = {"algo": "reinforce", "preset": "none", "total_steps": 50_000, "algo.lr_schedule": "linear"}
 WITHOUT_EFFECT = (
-    *("eval", "checkpoint", "experiment", "hydra", "env.normalize_rewards", "env.solved_return"),
+    *("eval", "checkpoint", "experiment", "hydra", "device", "env.normalize_rewards", "env.solved_return"),
     *("algo.lr", "algo.entropy_weight", "estimator.value_target"),
 )
 

@@ -2,6 +2,7 @@
 
 In reading order: `wrapper` decides what a call does; `record` notes the ATen ops; `lowering` turns them into a table
 of primitives; `replay` hands that to the interpreter in `machine`; `program` asks `guard` whether it still holds.
+On a GPU, `graph` takes the place of `lowering`, `replay` and `machine`.
 """
 
 from drlrun.tape.machine.native import blas_info, use_threads

@@ -1,5 +1,6 @@
 """One signature's replay, with the checks that it still stands for the function."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -15,26 +16,19 @@ REMEDY = "Keep what changes in a tensor, and change it in place (with copy_ or f
 
 
 class Program:
+    """The checks. A subclass does the replaying."""
+
     def __init__(
         self, function: Callable[..., Any], name: str, recording: Recording, record_again: Callable[[], Recording]
     ) -> None:
         self.function, self.name, self.recording, self.record_again = function, name, recording, record_again
         self.guard = Guard(function, recording.state)
-        self.replay = Replay(recording)
         self.written = {value.buffer.address for call in recording.calls for value in call.written}
         self.calls, self.next_recheck = 0, 2
-        self.batch: tuple[int, ...] | None = None
-        self.templates: list[torch.Tensor] = []  # of the results: `empty_like` takes half the time of `empty`
 
     def run(self, leaves: list[torch.Tensor], batch: tuple[int, ...]) -> Any:
         """`batch` is () for one call, and (count,) for a loop."""
-        if batch != self.batch:
-            self.batch = batch
-            self.templates = [torch.empty(batch + value.shape, dtype=value.dtype) for value in self.recording.outputs]
-        outputs = list(map(torch.empty_like, self.templates))
-        tensors = [*map(torch.Tensor.contiguous, leaves), *outputs]
-        self.replay.run(list(map(torch.Tensor.data_ptr, tensors)), batch[0] if batch else 1)
-        return unflatten(self.recording.structure, iter(outputs))
+        raise NotImplementedError
 
     def writes_to(self, leaves: list[torch.Tensor]) -> bool:
         return not self.written.isdisjoint([leaf.untyped_storage().data_ptr() or None for leaf in leaves])
@@ -60,3 +54,23 @@ class Program:
                 f"or on gradients that it does not clear. {REMEDY}"
             )
         self.guard = new
+
+
+class Interpreted(Program):
+    """On the CPU, whatever torch's default device is."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        with torch.device("cpu") if torch.get_default_device().type != "cpu" else contextlib.nullcontext():
+            self.replay = Replay(self.recording)
+        self.batch: tuple[int, ...] | None = None
+        self.templates: list[torch.Tensor] = []  # of the results: `empty_like` takes half the time of `empty`
+
+    def run(self, leaves: list[torch.Tensor], batch: tuple[int, ...]) -> Any:
+        if batch != self.batch:
+            self.batch = batch
+            self.templates = [torch.empty(batch + x.shape, dtype=x.dtype, device="cpu") for x in self.recording.outputs]
+        outputs = list(map(torch.empty_like, self.templates))
+        tensors = [*map(torch.Tensor.contiguous, leaves), *outputs]
+        self.replay.run(list(map(torch.Tensor.data_ptr, tensors)), batch[0] if batch else 1)
+        return unflatten(self.recording.structure, iter(outputs))

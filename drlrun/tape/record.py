@@ -49,9 +49,14 @@ class Recording:
     state: dict[int, torch.Tensor] = dataclasses.field(default_factory=dict)  # a tensor of each outside storage used
     constants: dict[Buffer, torch.Tensor] = dataclasses.field(default_factory=dict)  # from `torch.tensor(...)`
     gradients: list[tuple[torch.Tensor, torch.Tensor]] = dataclasses.field(default_factory=list)  # left in `.grad`
+    devices: set[torch.device] = dataclasses.field(default_factory=set)
     obstacle: str | None = None  # why it cannot be replayed
     leaks: bool = False  # whether a tensor that it made outlives it
     fingerprint: Any = None  # equal for two recordings that replay alike
+
+    @property
+    def on_gpu(self) -> bool:
+        return any(device.type == "cuda" for device in self.devices)
 
 
 def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
@@ -76,6 +81,8 @@ def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
     arguments = {value.buffer for value in recording.inputs}
     if any(value.buffer in arguments for call in recording.calls for value in call.written):
         recording.obstacle = "writes to an argument"
+    if len(recording.devices) > 1 or (recording.on_gpu and recording.constants):
+        recording.obstacle = "uses values from more than one device, as torch.tensor(...) does on a GPU"
     recording.fingerprint = _fingerprint(recording)
     if not recording.obstacle:
         recorder.keep_gradients()
@@ -176,9 +183,11 @@ class _Recorder(TorchDispatchMode):
         return result
 
     def is_plain(self, tensor: torch.Tensor) -> bool:
-        if tensor.is_cpu and tensor.layout == torch.strided and not (tensor.is_complex() or tensor.is_quantized):
+        dense = tensor.layout == torch.strided and not (tensor.is_complex() or tensor.is_quantized)
+        if dense and (tensor.is_cpu or tensor.is_cuda):
+            self.recording.devices.add(tensor.device)
             return True
-        self.recording.obstacle = "uses a tensor that is not a plain one on the CPU"
+        self.recording.obstacle = "uses a tensor that is not a plain one on the CPU or CUDA"
         return False
 
     def adopt(self, tensor: torch.Tensor) -> Value:
@@ -217,6 +226,8 @@ class _Recorder(TorchDispatchMode):
             given = (x for x in (*args, *kwargs.values()) if isinstance(x, torch.Generator))
             generator = next(given, torch.default_generator)
             self.undo.append(functools.partial(generator.set_state, generator.get_state()))
+            if torch.cuda.is_initialized():
+                self.undo.append(functools.partial(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all()))
         for target in targets:
             if target.layout == torch.strided and _key(target) in self.made:
                 continue

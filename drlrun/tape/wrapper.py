@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from drlrun.tape.graph import Graph
 from drlrun.tape.guard import Snapshot
-from drlrun.tape.program import REMEDY, Program
+from drlrun.tape.program import REMEDY, Interpreted, Program
 from drlrun.tape.record import Recording, record
 from drlrun.tape.trees import TapeError, flatten, tree_map, unflatten
 
@@ -45,7 +46,7 @@ class Tape:
         self.notices: list[str] = []  # why any of it runs in torch
         self._slot = f"_tape of {self.name}"
         self._programs: dict[Any, Program | None] = {}
-        self._staged: dict[Any, tuple[Program, list[np.ndarray], list[int], Any]] = {}
+        self._staged: dict[Any, tuple[Interpreted, list[np.ndarray], list[int], Any]] = {}
 
     def __get__(self, owner: Any, kind: type | None = None) -> "Tape":
         if owner is None:
@@ -104,13 +105,13 @@ class Tape:
         return result
 
     def _stage(self, args: tuple[Any, ...], key: Any) -> Any:
-        """Run the first NumPy call of a signature, and set up lasting arrays for the later ones."""
-        tensors = tree_map(lambda array: torch.from_numpy(np.array(array, order="C")), args)
+        """Run the first NumPy call of a signature, and on the CPU set up lasting arrays for the later ones."""
+        tensors = tree_map(lambda array: torch.as_tensor(np.array(array, order="C")), args)
         leaves, signature = flatten(tensors)
         program = self._program(leaves, signature, 1)
         result = program.run(leaves, ()) if program else self._eager(*tensors)
         arrays = tree_map(lambda tensor: tensor.cpu().numpy(), result)
-        if program:
+        if isinstance(program, Interpreted):
             self._staged[key] = program, [leaf.numpy() for leaf in leaves], program.replay.connected, arrays
         return arrays
 
@@ -121,15 +122,16 @@ class Tape:
         """The checked program for these arguments, or None if the call must run eagerly."""
         if not _TAPING.get():
             return None
+        devices: tuple[torch.device, ...] = ()
         for leaf in leaves:
             if not isinstance(leaf, torch.Tensor):
                 raise TapeError(f"{self.name} was given a NumPy array: call {self.name}.numpy instead.")
-            if not leaf.is_cpu:
-                return None
+            if not (leaf.is_cpu or devices):
+                devices = tuple(each.device for each in leaves)
             if leaf.requires_grad:
                 self._notice("runs eagerly: an argument requires a gradient")
                 return None
-        key = signature, torch.is_grad_enabled()
+        key = signature, torch.is_grad_enabled(), devices
         if key not in self._programs:
             if len(self._programs) == MAX_SIGNATURES:
                 self._notice(f"runs eagerly on new shapes: it has been recorded for {MAX_SIGNATURES} already")
@@ -157,11 +159,22 @@ class Tape:
         if recording.obstacle:
             self._notice(f"runs eagerly: it {recording.obstacle}")
             return None
-        program = Program(self.function, self.name, recording, again)
+        if recording.on_gpu:
+            return self._capture(Graph(self.function, self.name, recording, again), example)
+        program = Interpreted(self.function, self.name, recording, again)
         names = {pause.op.overloadpacket.__name__ for pause in program.replay.pauses.values()}
         if slow := sorted(name for name in names if not any(word in name for word in HEAVY)):
             self._notice(f"leaves the tape for {', '.join(slow)}, which torch runs")
         return program
+
+    def _capture(self, graph: Graph, example: Any) -> Graph | None:
+        try:
+            with engine("eager"):
+                graph.capture(example)
+        except RuntimeError as error:
+            self._notice(f"runs eagerly: CUDA cannot capture it ({str(error).partition(chr(10))[0]})")
+            return None
+        return graph
 
     def _record(self, example: Any, gradients: bool) -> Recording:
         # Under "eager", the taped functions that this one calls are inlined.
