@@ -51,8 +51,7 @@ def natural_step(env, *overrides):
     weights.copy_(0.5 * torch.randn(len(weights), generator=torch.Generator().manual_seed(0)))
     batch, before = agent.collect(), weights.clone()
     gradient, fisher = policy_gradient(agent.sample(batch))[0], explicit_fisher(agent.policy, batch.observations)
-    agent.collect = lambda: batch
-    agent.iterate()
+    mdp.iterate_on(agent, batch)
     return (weights - before).double(), gradient.double(), fisher
 
 
@@ -82,12 +81,11 @@ def test_conjugate_gradients_solve_and_then_stand_still(size, seed, scale):
 @ENVS
 def test_trpo_keeps_every_step_within_the_kl_bound_and_improves_the_surrogate(env):
     agent = build("algo=trpo", f"env={env}", *SMALL, "algo.max_kl=0.2", "algo.damping=1e-4")
-    collect, kept = agent.collect, []
+    kept = []
     for _ in range(12):
-        batch = collect()
-        agent.collect = lambda batch=batch: batch
+        batch = agent.collect()
         old, advantages = copy.deepcopy(agent.policy), agent.estimate(batch)[0].advantages
-        metrics = agent.iterate()
+        metrics = mdp.iterate_on(agent, batch)
         before, after = reference(old, batch.observations), reference(agent.policy, batch.observations)
         kl, actions = kl_divergence(before, after).mean().item(), batch.actions.flatten()
         assert kl <= 0.2 + 1e-6

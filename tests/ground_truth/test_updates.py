@@ -18,8 +18,7 @@ def stepper(agent):
     start, weights = copy.deepcopy(agent.state_dict()), agent.optimizer.weights.clone()
 
     def step(batch):
-        agent.collect = lambda: batch
-        agent.iterate()
+        mdp.iterate_on(agent, batch)
         change = (agent.optimizer.weights - weights)[: sum(p.numel() for p in agent.policy.parameters())]
         agent.load_state_dict(start)
         return change
@@ -47,8 +46,7 @@ def test_the_actor_critics_step_by_the_td_error_of_the_new_fit(algo):
     first_step = mdp.episodes(horizon=1)[0]  # from state 0 by action 0 to state 1, with reward 1
     score = mdp.gradient(mdp.table_of(agent.policy)[0, 0].log(), agent.policy)
     before, stale = agent.optimizer.weights.clone(), agent.value(mdp.STATES)
-    agent.collect = lambda: mdp.as_batch([first_step])
-    agent.iterate()
+    mdp.iterate_on(agent, mdp.as_batch([first_step]))
     values = agent.value(mdp.STATES)
     assert_differs(values, stale)
     assert_equal(agent.optimizer.weights - before, 0.5 * score * (1 + 0.9 * values[1] - values[0]))

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import Counter
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -48,6 +49,12 @@ def make_agent(*overrides, seed=0):
     weights = agent.optimizer.weights
     weights.copy_(0.8 * torch.randn(len(weights), generator=torch.Generator().manual_seed(seed)))
     return agent
+
+
+def iterate_on(agent, batch):
+    """One iteration, with this batch in place of a fresh one."""
+    with mock.patch.object(type(agent), "collect", lambda self: batch):
+        return agent.iterate()
 
 
 def episodes(horizon=3, state=0):
