@@ -38,8 +38,10 @@ $(BIN)/python:
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --constraint constraints.txt --editable .
+	$(BIN)/python -m compileall -q drlrun
 	touch $@
 
 $(VENV)/.installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(TEST_EXTRAS)]"
+	$(BIN)/python -m compileall -q drlrun
 	touch $@ $(VENV)/.installed

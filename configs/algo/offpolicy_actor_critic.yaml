@@ -4,9 +4,8 @@ defaults: [_off_policy, _self_]
 
 algo:
   name: offpolicy_actor_critic
-  lr: 3e-4
   value_lr: 2e-3
   train_every: 4
-  tau: 0.02
+  tau: 0.05
   action_samples: 2  # fresh actions for each state, each with the others' mean Q as its baseline; 1 has no baseline
-  entropy_weight: 0.03
+  entropy_weight: 0.1

@@ -1,4 +1,8 @@
 # @package _global_
-total_steps: 100_000
+total_steps: 60_000
 algo:
+  gamma: 0.98
   lr_schedule: linear
+  entropy_weight: 0.2
+env:
+  normalize_observations: true

@@ -1,9 +1,7 @@
 # @package _global_
 total_steps: 60_000
 algo:
+  gamma: 0.98
   lr_schedule: linear
-  train_every: 2
-  action_samples: 4
-  entropy_weight: 0.01
 env:
-  num_envs: 2
+  normalize_observations: true

@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 499_712
+total_steps: 299_008
 algo:
   gamma: 0.98
   lr: 6e-4

@@ -1,7 +1,10 @@
 """From the `env` section to one Gymnasium env, and what an agent needs to know about it."""
 
+import functools
 import importlib
 import inspect
+import logging
+import sys
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -69,6 +72,8 @@ def make_env(config: EnvConfig, **extra_kwargs: Any) -> gym.Env:
     creator = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
     require(creator, f"{config.id} is not a single env.")
     _check_arguments(creator, f"env.kwargs for {config.id}", **spec.kwargs | kwargs)
+    if mujoco := sys.modules.get("mujoco"):  # or it would also leave MUJOCO_LOG.TXT in the user's folder
+        mujoco.set_mju_user_warning(_mujoco_warning)
     # The limit goes outside the wrappers, so that it counts the agent's steps even when they skip frames.
     env = gym.make(spec, max_episode_steps=-1, disable_env_checker=True, **kwargs)
     for entry in config.wrappers:
@@ -78,6 +83,13 @@ def make_env(config: EnvConfig, **extra_kwargs: Any) -> gym.Env:
         require(not config.finite_horizon, f"{config.id} has no time limit: set env.max_episode_steps too.")
         return env
     return FiniteHorizon(env, limit) if config.finite_horizon else gym.wrappers.TimeLimit(env, limit)
+
+
+@functools.cache
+def _mujoco_warning(text: str) -> None:
+    """Each once, less those about the age of Gymnasium's own model files."""
+    if "deprecated" not in text:
+        logging.getLogger("drlrun").warning("MuJoCo: %s", text)
 
 
 def _stacked_frames(env: gym.Env, observations: Observations) -> int:

@@ -68,3 +68,10 @@ def test_an_exception_in_a_subprocess_keeps_its_traceback():
     agent = build(NOISY, "env.kwargs.quirk=masked", "env.num_envs=2", "env.subprocesses=true")
     with closing(agent), pytest.raises(RuntimeError, match=r"(?s)toy_envs\.py.*a masked action was taken"):
         agent.iterate()
+
+
+def test_mujoco_leaves_no_file_and_no_noise(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    build("env=half_cheetah", "env.num_envs=1").collect_steps(2)
+    assert not list(tmp_path.iterdir())
+    assert capfd.readouterr() == ("", "")

@@ -89,7 +89,8 @@ def test_whole_episodes_leave_idle_twins_where_they_are():
 
 @pytest.mark.parametrize("algo", ["dqn", "sac"])
 def test_rounds_in_one_replay_equal_rounds_one_by_one(algo):
-    together, apart, plain = (build(*tiny(algo), "algo.lr_schedule=linear", "total_steps=160") for _ in range(3))
+    overrides = *tiny(algo), "algo.lr_schedule=linear", "env.normalize_observations=true", "total_steps=160"
+    together, apart, plain = (build(*overrides) for _ in range(3))
     vars(plain)["_stride"] = None
     counts = []
     for agent in (together, apart, plain):
