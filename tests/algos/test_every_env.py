@@ -15,13 +15,13 @@ def noisy(algo, actions=None, observations="vector", **kwargs):
     return [*tiny_algo(algo), "total_steps=150", *on("Noisy", algo, actions, observations=observations, **kwargs)]
 
 
-def assert_trains(*overrides):
+def assert_trains(*overrides, moves=True):
     agent = build(*overrides)
     before = agent.weights_sha256()
     while agent.steps < agent.blueprint.total_steps:
         assert all(value.isfinite().all() for value in agent.iterate().values())
     assert all(parameter.isfinite().all() for parameter in agent.parameters())
-    assert agent.weights_sha256() != before
+    assert (agent.weights_sha256() != before) == moves
     return agent
 
 
@@ -49,7 +49,7 @@ def test_the_types_of_numbers_do_not_change_the_run(quirk):
 @pytest.mark.parametrize("algo", SAMPLING)
 def test_one_step_episodes_without_reward_stay_finite(algo):
     scaling = [] if algo in (*NEED_EXPERTS, "mpc", "maml") else ["env.normalize_rewards=true"]
-    assert_trains(*noisy(algo, quirk="one_step", reward=0), *scaling)
+    assert_trains(*noisy(algo, quirk="one_step", reward=0), *scaling, moves=algo != "maml")  # it has no critic
 
 
 def test_a_leftover_minibatch_of_one_stays_finite():
