@@ -1,6 +1,7 @@
 """What the inverse RL algorithms share: demonstrations, and a reward that is fitted to them and saved."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
@@ -30,5 +31,5 @@ class Inverse(Agent):
         keys = "reward_from", "env.normalize_rewards"
         return super().unused(blueprint) | dict.fromkeys(keys, f"{blueprint.algo.name} learns a reward of its own")
 
-    def value(self, observations: Tensor) -> None:
-        """It has none in the env's units."""
+    def value(self, observations: Tensor) -> Any:
+        """None, as it has no estimate in the env's units."""
