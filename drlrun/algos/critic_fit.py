@@ -8,7 +8,7 @@ from torch import Tensor
 from drlrun.algos.agent import Blueprint, Metrics
 from drlrun.algos.on_policy import OnPolicy, OnPolicyConfig
 from drlrun.core.settings import Count, Positive
-from drlrun.data.minibatches import minibatches
+from drlrun.data.minibatches import passes
 from drlrun.data.transitions import Transitions
 from drlrun.estimators.gradient import value_targets
 from drlrun.maths.losses import explained_variance, squared_error
@@ -45,14 +45,12 @@ class CriticFit(OnPolicy):
         if not self.critic:
             return {}
         rows, explained = self.label(batch)
-        size = self.config.value_batch_size
-        is_one_minibatch = not self.whole_episodes and len(rows.targets) <= size
-        for _ in range(self.config.value_epochs):
-            if is_one_minibatch:
-                losses = self.regress(rows)
-            else:
-                losses = self.regress.scan(minibatches(rows, size, self.learning_noise))
-        return {"loss/value": losses, "value/explained_variance": explained}
+        size, epochs = self.config.value_batch_size, self.config.value_epochs
+        if not self.whole_episodes and len(rows.targets) <= size:
+            losses = [self.regress(rows) for _ in range(epochs)]
+        else:
+            losses = [self.regress.scan(some) for some in passes(rows, size, self.learning_noise, epochs)]
+        return {"loss/value": losses[-1], "value/explained_variance": explained}
 
     @tape
     def regress(self, rows: Labelled) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from drlrun.algos.agent import Blueprint, Metrics
 from drlrun.algos.on_policy import Estimates, OnPolicy, RolloutConfig
 from drlrun.core.settings import Count, NonNegative, Positive
-from drlrun.data.minibatches import minibatches
+from drlrun.data.minibatches import passes
 from drlrun.data.transitions import Transitions
 from drlrun.maths.losses import approximate_kl, clipped_surrogate, squared_error
 from drlrun.tape import tape
@@ -30,8 +30,8 @@ class Proximal(OnPolicy):
 
     def improve(self, batch: Transitions) -> Metrics:
         estimates, metrics = self.estimate(batch)
-        for _ in range(self.config.epochs):
-            metrics |= self.update.scan(minibatches(estimates, self.batch_size, self.learning_noise))
+        for minibatches in passes(estimates, self.batch_size, self.learning_noise, self.config.epochs):
+            metrics |= self.update.scan(minibatches)
         return metrics
 
     @tape

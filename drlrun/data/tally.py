@@ -61,15 +61,20 @@ class Tally:
         rewards, terminated, truncated = map(torch.cat, zip(*self.waiting, strict=True))
         self.waiting.clear()
         numbers = torch.zeros_like(rewards, dtype=torch.long) if numbers is None else numbers
-        sums, ends = self._count.scan(rewards.double(), terminated | truncated, numbers >= 0)
-        rows = zip(numbers[ends].tolist(), sums.transpose(1, 2)[ends].tolist(), strict=True)
-        self.finished += [Episode(number, own[0], int(own[1]), own[2]) for number, own in rows]
+        records = self._count.scan(rewards, terminated, truncated, numbers).numpy(force=True)
+        times, envs = (records[:, 0] >= 0).nonzero()
+        self.finished += [
+            Episode(int(number), total, int(length), discounted)
+            for number, total, length, discounted, _ in records[times, :, envs].tolist()
+        ]
 
     @tape
-    def _count(self, rewards: Tensor, ends: Tensor, running: Tensor) -> tuple[Tensor, Tensor]:
+    def _count(self, rewards: Tensor, terminated: Tensor, truncated: Tensor, numbers: Tensor) -> Tensor:
+        """One step. Returns each env's sums, under the number of its episode if that has ended, and else under −1."""
+        rewards, ends, running = rewards.double(), terminated | truncated, numbers >= 0
         total, length, discounted, trace = self.sums
         trace = self.gamma * trace + rewards
         sums = torch.stack([total + rewards, length + 1, discounted + self.gamma**length * rewards, trace])
         self.sums.copy_(torch.where(running, torch.where(ends, 0.0, sums), self.sums))
         self.moments.add_(torch.where(running, torch.stack([torch.ones_like(trace), trace, trace * trace]), 0.0).sum(1))
-        return sums, ends & running
+        return torch.cat([torch.where(ends, numbers, -1).double()[None], sums])

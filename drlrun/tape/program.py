@@ -33,12 +33,12 @@ class Program:
     def writes_to(self, leaves: list[torch.Tensor]) -> bool:
         return not self.written.isdisjoint([leaf.untyped_storage().data_ptr() or None for leaf in leaves])
 
-    def check(self, turns: int) -> None:
-        self.calls += turns
+    def check(self) -> None:
+        """Before each call. A whole loop is one call, since no Python runs between its turns."""
+        self.calls += 1
         if self.calls >= self.next_recheck:
             self._inspect(record_again=True)
-            while self.next_recheck <= self.calls:
-                self.next_recheck *= RECHECK_FACTOR
+            self.next_recheck *= RECHECK_FACTOR
         elif not self.guard.holds():
             self._inspect(record_again=False)
 

@@ -61,7 +61,7 @@ class Tape:
 
     def __call__(self, *args: Any) -> Any:
         leaves, signature = flatten(args)
-        program = self._program(leaves, signature, 1)
+        program = self._program(leaves, signature)
         return program.run(leaves, ()) if program else self._eager(*args)
 
     def scan(self, *args: Any) -> Any:
@@ -75,14 +75,14 @@ class Tape:
             return unflatten(structure, (leaf[index] for leaf in leaves))
 
         count = len(leaves[0])
-        program = self._program(*flatten(turn(0)), count)
+        program = self._program(*flatten(turn(0)))
         return program.run(leaves, (count,)) if program else _stack([self._eager(*turn(i)) for i in range(count)])
 
     def repeat(self, count: int) -> Any:
         """`count` calls without arguments, with the results stacked."""
         if count < 1:
             raise TapeError(f"{self.name}.repeat needs a count of at least 1, not {count}.")
-        program = self._program([], NO_ARGUMENTS, count)
+        program = self._program([], NO_ARGUMENTS)
         return program.run([], (count,)) if program else _stack([self._eager() for _ in range(count)])
 
     def numpy(self, *args: Any) -> Any:
@@ -100,7 +100,7 @@ class Tape:
         program, inputs, addresses, result = staged
         for array, leaf in zip(inputs, leaves):  # noqa: B905
             array[...] = leaf
-        program.check(1)
+        program.check()
         program.replay.run(addresses, 1)
         return result
 
@@ -108,7 +108,7 @@ class Tape:
         """Run the first NumPy call of a signature, and on the CPU set up lasting arrays for the later ones."""
         tensors = tree_map(lambda array: torch.as_tensor(np.array(array, order="C")), args)
         leaves, signature = flatten(tensors)
-        program = self._program(leaves, signature, 1)
+        program = self._program(leaves, signature)
         result = program.run(leaves, ()) if program else self._eager(*tensors)
         arrays = tree_map(lambda tensor: tensor.cpu().numpy(), result)
         if isinstance(program, Interpreted):
@@ -118,7 +118,7 @@ class Tape:
     def _eager(self, *args: Any) -> Any:
         return tree_map(lambda tensor: tensor.detach().clone(), self.function(*args))
 
-    def _program(self, leaves: list[torch.Tensor], signature: Any, turns: int) -> Program | None:
+    def _program(self, leaves: list[torch.Tensor], signature: Any) -> Program | None:
         """The checked program for these arguments, or None if the call must run eagerly."""
         if not _TAPING.get():
             return None
@@ -143,7 +143,7 @@ class Tape:
             self._notice("runs eagerly: an argument shares memory with a tensor that it writes")
             return None
         if program:
-            program.check(turns)
+            program.check()
         return program
 
     def _compile(self, args: Any) -> Program | None:
