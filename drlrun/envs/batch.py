@@ -41,6 +41,8 @@ class Envs:
         self.count, self.spaces = config.num_envs, spaces
         self.info = InfoLog(config.log_info)
         self.steps = 0
+        # `as_tensor` follows the default device, but takes five times as long, and a rollout may be one step.
+        self._to_tensor = torch.from_numpy if torch.get_default_device().type == "cpu" else torch.as_tensor
 
     def __len__(self) -> int:
         return self.count
@@ -50,7 +52,7 @@ class Envs:
         out, choose, everyone = self.empty(length), act.numpy, range(self.count)
         for t in range(length):
             self.step(choose(self.observations), out, t, everyone)
-        return list(map(torch.as_tensor, out))
+        return list(map(self._to_tensor, out))
 
     def empty(self, length: int) -> Steps:
         shape = (length, self.count)

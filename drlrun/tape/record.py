@@ -81,7 +81,7 @@ def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
     arguments = {value.buffer for value in recording.inputs}
     if any(value.buffer in arguments for call in recording.calls for value in call.written):
         recording.obstacle = "writes to an argument"
-    if len(recording.devices) > 1 or (recording.on_gpu and recording.constants):
+    if not recording.obstacle and (len(recording.devices) > 1 or (recording.on_gpu and recording.constants)):
         recording.obstacle = "uses values from more than one device, as torch.tensor(...) does on a GPU"
     recording.fingerprint = _fingerprint(recording)
     if not recording.obstacle:
