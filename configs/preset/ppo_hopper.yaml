@@ -1,13 +1,11 @@
 # @package _global_
-total_steps: 499_712
+total_steps: 698_368
 algo:
-  gamma: 0.995
-  lr: 6e-4
+  lr: 4e-4
   lr_schedule: linear
   rollout_steps: 256
   epochs: 10
-  batch_size: 128
-  initial_std: 0.5
+  batch_size: 64
 env:
   normalize_observations: true
   normalize_rewards: true
