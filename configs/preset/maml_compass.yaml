@@ -1,14 +1,15 @@
 # @package _global_
-total_steps: 144_000
+total_steps: 96_000
 algo:
   gamma: 0.5
-  lr: 0.01
-  adapt_lr: 3.0
+  lr: 0.02
+  max_grad_norm: 0.5
+  adapt_lr: 2.0
   eval_tasks: 40
   tasks:
     bearing: [-3.1416, 3.1416]
 network:
   hidden: [32, 32]
 eval:
-  every: 28_800
+  every: 24_000
   episodes: 5
