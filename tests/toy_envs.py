@@ -43,7 +43,7 @@ def listed(limit=None):
 
 
 class Chain(gym.Env):
-    """A deterministic env over states 5, 6 and 7 that checks its actions, with a transition table if it can have one."""
+    """Deterministic over states 5, 6 and 7. It checks its actions, and has a transition table if it can have one."""
 
     observation_space = spaces.Discrete(3, start=5)
     initial_state_distrib = (1, 0, 0)

@@ -60,9 +60,10 @@ class Learner:
     def __init__(self, start: Policy, blueprint: Blueprint) -> None:
         assert blueprint.estimator
         self.start, self.config, self.estimator = start, blueprint.algo, blueprint.estimator
-        self.policy: Any = copy.deepcopy(start, {id(start.features): start.features}).eval()  # the one that acts
+        acting: Any = copy.deepcopy(start, {id(start.features): start.features}).eval()
         if blueprint.frozen_encoder:
-            self.policy.freeze_encoder()
+            acting.freeze_encoder()
+        self.policy = acting
         self.noise = Noise(0)
 
     @contextmanager
@@ -81,7 +82,7 @@ class Learner:
     @torch.enable_grad()
     def adapt(self, steps: int) -> Weights:
         """θ′ = θ + α∇J(θ), `steps` times over, as a function of the start's weights. From then on it acts by θ′."""
-        weights = {
+        weights: Weights = {
             name: self.start.get_parameter(name) for name, x in self.policy.named_parameters() if x.requires_grad
         }
         for _ in range(steps):

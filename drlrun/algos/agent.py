@@ -116,11 +116,12 @@ class Agent(nn.Module, Configurable):
         self.register_buffer("reward_scale", torch.tensor(1.0))
 
         torch.manual_seed(child_seed(blueprint.seed, "weights"))  # layers initialise from the global generator
-        self.policy: Any = self.make_policy(blueprint)
+        policy: Any = self.make_policy(blueprint)
         # Before any subclass copies the policy into a target network or hands it to an optimiser.
-        self.policy.load_state_dict(self.policy.state_dict() | (blueprint.weights or {}))
+        policy.load_state_dict(policy.state_dict() | (blueprint.weights or {}))
         if blueprint.frozen_encoder:
-            self.policy.freeze_encoder()
+            policy.freeze_encoder()
+        self.policy = policy
         self.architecture = Architecture(blueprint.network, self.policy.features, blueprint.spaces.actions)
 
     @classmethod

@@ -106,4 +106,5 @@ class NPG(CriticFit):
     def _judge(self, batch: Estimates) -> tuple[Tensor, Tensor]:
         ratios = (self.policy(batch.observations).log_prob(batch.actions) - batch.log_probs).exp()
         kl = self.kl(batch.observations)
+        assert self.config.max_kl
         return kl, (kl <= self.config.max_kl) & ((ratios - 1).dot(batch.advantages) > 0)

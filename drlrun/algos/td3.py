@@ -42,7 +42,7 @@ class TD3(ContinuousControl):
         return (actions + self.config.exploration_std * self.exploration.normal(*actions.shape)).clamp(-1, 1)
 
     def update_many(self, count: int) -> Metrics:
-        metrics = {}
+        metrics: Metrics = {}
         for number in range(self.updates + 1, self.updates + count + 1):
             metrics |= self.update()
             if number % self.config.policy_delay == 0:

@@ -31,7 +31,7 @@ class Spread:
         gap = draw.astype(np.float64) - self.mean
         self.mean = self.mean + gap / self.count
         if self.count > 1:
-            self.terms.append(gap @ gap * (self.count - 1) / self.count)
+            self.terms.append(float(gap @ gap) * (self.count - 1) / self.count)
 
     def summary(self, name: str, exact: np.ndarray | None) -> Measured:
         variance = float(np.mean(self.terms))

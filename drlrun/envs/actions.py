@@ -47,7 +47,7 @@ class Actions:
     @property
     def width(self) -> int:
         """How many numbers describe an action to a network: one per dimension, or one per category."""
-        return self.shape[0] if self.continuous else sum(self.counts)
+        return len(self.low) if self.continuous else sum(self.counts)
 
     def to_env(self, actions: np.ndarray) -> np.ndarray:
         """A batch of the agent's actions, in the env's units, shape and dtype."""

@@ -26,7 +26,7 @@ def training_envs(config: EnvConfig, seed: int) -> Envs:
 def _physics(config: EnvConfig) -> Physics | None:
     spec = find_spec(config.id)
     kind, kwargs = BY_ENTRY_POINT.get(str(spec.entry_point)), spec.kwargs | config.kwargs
-    extras = config.wrappers, spec.additional_wrappers, config.finite_horizon, config.log_info, config.subprocesses
+    extras = config.wrappers, spec.additional_wrappers, config.finite_horizon
     # A module named in the id may have changed Gymnasium's class.
     if not (config.compiled and kind and spec.max_episode_steps) or any(extras) or ":" in config.id:
         return None
@@ -37,6 +37,7 @@ def _physics(config: EnvConfig) -> Physics | None:
 class TwinEnvs(Envs):
     def __init__(self, config: EnvConfig, seed: int, physics: Physics) -> None:
         super().__init__(config, describe(config))
+        self.info.add({}, episode_ended=True)  # these envs report nothing, so any key to log is a mistake
         self.physics, self.noise = physics, Noise(seed)
         self.low, self.high = torch.tensor([physics.start_low, physics.start_high], dtype=torch.float64).unsqueeze(-1)
         self.states = self._starts()

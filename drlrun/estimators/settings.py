@@ -11,6 +11,7 @@ from drlrun.core.settings import Fraction, Range, Settings
 Need = Literal["critic", "episodes", "other_episodes", "gradient", "n", "lam"]
 Formula = TypeVar("Formula", bound=Callable[..., object])
 
+UNDECLARED: tuple[Need, ...] = ("critic", "episodes", "n", "lam")
 VALUE_TARGETS = {"monte_carlo": "reward_to_go", "td": "td", "lambda": "gae"}
 
 
@@ -48,7 +49,7 @@ class EstimatorConfig(Settings):
     @property
     def needs(self) -> set[Need]:
         formulas = lookup("target", self.target), lookup("baseline", self.baseline)
-        found = {need for formula in formulas for need in getattr(formula, "needs", ("critic", "episodes", "n", "lam"))}
+        found = {need for formula in formulas for need in getattr(formula, "needs", UNDECLARED)}
         if "critic" in found:
             found |= lookup("target", VALUE_TARGETS[self.value_target]).needs
         if self.discount_gradient or "other_episodes" in found:

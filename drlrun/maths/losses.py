@@ -18,7 +18,7 @@ def huber_error(predictions: Tensor, targets: Tensor, weights: Tensor | None = N
     return _weighted_mean(torch.nn.functional.huber_loss(predictions, targets.detach(), reduction="none"), weights)
 
 
-def clipped_surrogate(ratios: Tensor, advantages: Tensor, clip: float | Tensor) -> Tensor:
+def clipped_surrogate(ratios: Tensor, advantages: Tensor, clip: float) -> Tensor:
     """E[min(ρA, clip(ρ, 1 − ε, 1 + ε) A)], which PPO maximises."""
     same_shape(ratios, advantages)
     return torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages).mean()

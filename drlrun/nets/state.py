@@ -10,7 +10,7 @@ NESTED = "/"  # joins the key of a module's extra state to the keys inside it
 
 
 def arrays_of(module: nn.Module) -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for key, value in module.state_dict().items():
         tensors = (
             {key + NESTED + name: part for name, part in value.items()} if isinstance(value, dict) else {key: value}

@@ -58,9 +58,10 @@ def test_numbers_in_info_are_gathered_and_a_missing_key_is_noticed(caplog):
 
 @pytest.mark.parametrize("algo", ["ppo", "reinforce"])
 def test_subprocesses_give_the_same_weights_and_end(algo):
-    with closing(trained(*tiny(algo), "env.num_envs=2", "env.subprocesses=true")) as remote:
+    overrides = *tiny(algo), "env.num_envs=2", "env.compiled=false"
+    with closing(trained(*overrides, "env.subprocesses=true")) as remote:
         assert len(multiprocessing.active_children()) == 2
-    assert remote.weights_sha256() == trained(*tiny(algo), "env.num_envs=2").weights_sha256()
+    assert remote.weights_sha256() == trained(*overrides).weights_sha256()
     assert not multiprocessing.active_children()
 
 

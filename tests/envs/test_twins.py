@@ -79,6 +79,11 @@ def test_whatever_a_twin_does_not_model_selects_gymnasium(override):
     assert isinstance(build(override).collector.envs, GymEnvs)
 
 
+@pytest.mark.parametrize("override", ["env.subprocesses=true", "env.log_info=[speed]"])
+def test_keys_that_must_not_change_the_result_keep_the_twin(override):
+    assert isinstance(build(override).collector.envs, TwinEnvs)
+
+
 def test_whole_episodes_leave_idle_twins_where_they_are():
     agent = build("env.num_envs=3")
     batch = agent.collect_episodes(7)
