@@ -3,8 +3,7 @@ total_steps: 240_000
 algo:
   lr: 1.5e-3
   lr_schedule: linear
-  loss: huber
-  buffer_size: 50_000
+  gamma: 0.995
   batch_size: 128
   train_every: 64
   updates_per_train: 24
