@@ -38,10 +38,8 @@ class Replay(nn.Module):
 
     @staticmethod
     def bytes_needed(spaces: Spaces, capacity: int, num_envs: int = 1) -> int:
-        arrays = [((capacity, *shape), dtype) for shape, dtype in _fields(spaces).values()]
-        if _has_images(spaces):
-            arrays.append((Frames.ring_shape(spaces, capacity, num_envs), spaces.observations.dtype))
-        return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in arrays)
+        row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in _fields(spaces).values())
+        return capacity * row + (Frames.bytes_needed(spaces, capacity, num_envs) if _has_images(spaces) else 0)
 
     @classmethod
     def require_room(cls, spaces: Spaces, capacity: int, num_envs: int, key: str) -> None:

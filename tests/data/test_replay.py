@@ -157,6 +157,20 @@ def test_a_run_on_stacked_images_resumes_exactly():
     assert_same(resumed.replay.stored, straight.replay.stored)
 
 
+@pytest.mark.parametrize("observations", ["image_and_vector", "everything"])
+def test_images_beside_numbers_are_stored_as_bytes_and_come_back_whole(observations):
+    overrides = "algo=dqn", "env.id=tests.toy_envs:Noisy-v0", f"env.kwargs.observations={observations}"
+    agent, resumed = (build(*overrides, "algo.buffer_size=100") for _ in range(2))
+    rollout = agent.collect_steps(30, agent.act_randomly)
+    agent.replay.add(rollout)
+    resumed.restore(agent.state())
+    for replay in (agent.replay, resumed.replay):
+        assert_same(replay.stored, Transitions(*(field.flatten(0, 1) for field in rollout)))
+        assert replay.frames.added == 30 + 30 // 6
+    pixels = sum(part.size for part in agent.blueprint.spaces.observations.of_kind("image"))
+    assert [ring.rows.shape[1] for ring in agent.replay.frames.rings if ring.rows.dtype == torch.uint8] == [pixels]
+
+
 def test_a_million_atari_steps_take_little_more_than_a_million_frames():
     spaces = spaces_of(gym.spaces.Box(0, 255, (4, 84, 84), np.uint8), stacked_frames=4)
     assert 1 < Replay.bytes_needed(spaces, 1_000_000) / (1_000_000 * 84 * 84) < 1.08
