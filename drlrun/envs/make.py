@@ -63,19 +63,25 @@ def describe(config: EnvConfig) -> Spaces:
         size == spaces.observations.size,
         f"{config.id} gave an observation of {size} numbers, but its spaces declare {spaces.observations.size}.",
     )
+    for part in spaces.observations.of_kind("image"):
+        pixels = np.asarray(part.of(observation))
+        require(
+            not part.pixel_max or (pixels == pixels.astype(np.uint8)).all(),
+            f"{config.id} declares an image of bytes, but gave other values than whole numbers from 0 to 255. "
+            "Give the bytes unscaled, or declare the space as float32.",
+        )
     return spaces
 
 
-def make_env(config: EnvConfig, **extra_kwargs: Any) -> gym.Env:
+def make_env(config: EnvConfig) -> gym.Env:
     spec = find_spec(config.id)
-    kwargs = config.kwargs | extra_kwargs
     creator = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
     require(creator, f"{config.id} is not a single env.")
-    _check_arguments(creator, f"env.kwargs for {config.id}", **spec.kwargs | kwargs)
+    _check_arguments(creator, f"env.kwargs for {config.id}", **spec.kwargs | config.kwargs)
     if mujoco := sys.modules.get("mujoco"):  # or it would also leave MUJOCO_LOG.TXT in the user's folder
         mujoco.set_mju_user_warning(_mujoco_warning)
     # The limit goes outside the wrappers, so that it counts the agent's steps even when they skip frames.
-    env = gym.make(spec, max_episode_steps=-1, disable_env_checker=True, **kwargs)
+    env = gym.make(spec, max_episode_steps=-1, disable_env_checker=True, **config.kwargs)
     for entry in config.wrappers:
         env = _wrap(env, entry)
     limit = config.max_episode_steps or spec.max_episode_steps

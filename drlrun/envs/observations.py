@@ -8,9 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
-from drlrun.core.errors import UsageError
+from drlrun.core.errors import UsageError, require
 
 Path = tuple[str | int, ...]
+
+LARGEST_CATEGORY = 2**24  # rows are float32, in which larger whole numbers run together
 
 
 @dataclass(frozen=True)
@@ -24,18 +26,26 @@ class Part:
     counts: tuple[int, ...] = ()  # and how many values it takes
     pixel_max: int | None = None  # for images that are stored as bytes
 
+    def __post_init__(self) -> None:
+        require(
+            all(abs(start) + count <= LARGEST_CATEGORY for start, count in zip(self.starts, self.counts, strict=True)),
+            f"Discrete observations must stay within ±{LARGEST_CATEGORY:,}. "
+            "Wrap the env to number them from 0, or to give a MultiDiscrete or a Box.",
+        )
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
     @property
     def channels_last(self) -> bool:
-        return len(self.shape) == 3 and self.shape[-1] <= self.shape[0]
+        return len(self.shape) >= 3 and self.shape[-1] <= self.shape[-3]
 
     @property
     def image_shape(self) -> tuple[int, ...]:
-        """Channels, height and width."""
-        return (self.shape[-1], *self.shape[:-1]) if self.channels_last else (1, *self.shape)[-3:]
+        """Channels, height and width. The channels of stacked frames lie side by side."""
+        sides = self.shape[-3:-1] if self.channels_last else self.shape[-2:]
+        return self.size // math.prod(sides), *sides
 
     def of(self, observation: Any) -> Any:
         for key in self.path:
@@ -44,11 +54,11 @@ class Part:
 
 
 class Observations:
-    """The layout of a row: images, then numbers, then categories, then the action mask if there is one."""
+    """The layout of a row: images (those of bytes first), numbers, categories, then the action mask if there is one."""
 
     def __init__(self, space: spaces.Space, mask_size: int = 0) -> None:
         order = ["image", "numbers", "categories"]
-        self.parts = tuple(sorted(_parts(space, ()), key=lambda part: order.index(part.kind)))
+        self.parts = tuple(sorted(_parts(space, ()), key=lambda part: (order.index(part.kind), not part.pixel_max)))
         self.space, self.mask_size = space, mask_size
         self.size = sum(part.size for part in self.parts) + mask_size
         self.dtype = np.dtype(np.uint8 if all(part.pixel_max for part in self.parts) else np.float32)
@@ -78,9 +88,9 @@ def _parts(space: spaces.Space, path: Path) -> Iterator[Part]:
         case spaces.MultiDiscrete():
             starts, counts = (tuple(values.ravel().tolist()) for values in (space.start, space.nvec))
             yield Part(path, "categories", space.shape, starts, counts)
-        case spaces.Box() if len(space.shape) in (2, 3) and space.dtype in (np.uint8, np.bool_):
+        case spaces.Box() if len(space.shape) in (2, 3, 4) and space.dtype in (np.uint8, np.bool_):
             yield Part(path, "image", space.shape, pixel_max=max(int(space.high.max()), 1))
-        case spaces.Box() if len(space.shape) == 3:
+        case spaces.Box() if len(space.shape) in (3, 4):
             yield Part(path, "image", space.shape)
         case spaces.Box() | spaces.MultiBinary():
             yield Part(path, "numbers", space.shape)

@@ -45,7 +45,7 @@ class Features(nn.Module):
         columns = rows[:, : self.numbers.start].split([part.size for part in self.images], 1) if self.images else ()
         for part, pixels in zip(self.images, columns, strict=True):
             if part.channels_last:
-                pixels = pixels.unflatten(1, part.shape).permute(0, 3, 1, 2).flatten(1)
+                pixels = pixels.unflatten(1, part.shape).movedim(-1, -3).flatten(1)
             pieces.append(pixels.float() / (part.pixel_max or 1))
         if self.number_count:
             numbers = rows[:, self.numbers]

@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -8,7 +9,8 @@ from drlrun.envs.actions import Actions
 from drlrun.envs.observations import Observations
 from drlrun.nets.encoders import CNN, LayersConfig
 from drlrun.nets.features import Features
-from tests.toy_envs import ACTION_SPACES, ANSWERS
+from tests.support import build
+from tests.toy_envs import ACTION_SPACES, ANSWERS, Noisy
 
 
 def features(space, observation):
@@ -62,3 +64,29 @@ def test_spaces_without_a_fixed_size_are_refused():
         Observations(spaces.Text(5))
     with pytest.raises(UsageError, match="Dict actions"):
         Actions(spaces.Dict(a=spaces.Discrete(2)))
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)])
+def test_stacked_colour_frames_are_one_image_with_all_their_channels(order):
+    stack = np.random.default_rng(0).integers(256, size=(4, 3, 8, 10), dtype=np.uint8)
+    space = spaces.Box(0, 255, stack.transpose(order).shape, np.uint8)
+    assert Observations(space).parts[0].image_shape == (12, 8, 10)
+    assert torch.equal(features(space, stack.transpose(order)), torch.from_numpy(stack).flatten() / 255)
+
+
+def test_categories_that_float32_cannot_tell_apart_are_refused():
+    assert features(spaces.Discrete(3, start=2**24 - 3), 2**24 - 1).tolist() == [0, 0, 1]
+    for space in (spaces.Discrete(3, start=2**24), spaces.MultiDiscrete([2, 2], start=[0, -(2**25)])):
+        with pytest.raises(UsageError, match="within ±16,777,216"):
+            Observations(space)
+
+
+def test_a_scaled_image_that_is_declared_as_bytes_is_refused():
+    class Scaled(Noisy):
+        def observe(self):
+            image, info = super().observe()
+            return image / 255, info
+
+    gym.register("ScaledImage-v0", Scaled)
+    with pytest.raises(UsageError, match="declares an image of bytes"):
+        build("env.id=ScaledImage-v0", "env.kwargs.observations=image")
