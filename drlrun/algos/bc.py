@@ -12,6 +12,7 @@ from drlrun.algos.imitation import UPDATES_AT_ONCE, Examples, Imitation, Imitati
 from drlrun.core.registry import register
 from drlrun.core.settings import Range
 from drlrun.data.transitions import Transitions
+from drlrun.maths.returns import episode_numbers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,7 @@ class BC(Imitation):
 
     def hold_out(self, steps: Transitions) -> Tensor:
         """Which rows to keep from the fit: whole episodes if there are enough, since neighbouring steps look alike."""
-        ends, share = steps.ends.long(), self.config.held_out
-        groups = ends.cumsum(0) - ends if share * int(ends.sum()) >= 1 else torch.arange(len(ends))
+        ends, share = steps.ends, self.config.held_out
+        groups = episode_numbers(ends) if share * int(ends.sum()) >= 1 else torch.arange(len(ends))
         count = int(groups[-1]) + 1
         return torch.as_tensor(self.learning_noise.generator().permutation(count))[groups] < int(share * count)

@@ -80,6 +80,6 @@ class DAgger(Imitation):
     @tape
     def mix(self, observations: Tensor, labels: Tensor) -> Tensor:
         """The expert's action with probability β, and else the learner's greedy one, as it will act in the end."""
-        follow_expert = self.acting_noise.uniform(len(labels), *[1] * (labels.dim() - 1)) < self.beta()
+        follow_expert = self.acting_noise.chance(self.beta(), labels)
         with torch.no_grad():
             return torch.where(follow_expert, labels, self.policy.greedy(observations))

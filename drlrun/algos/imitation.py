@@ -38,7 +38,8 @@ class Imitation(Agent):
 
     @classmethod
     def unused(cls, blueprint: Blueprint) -> dict[str, str]:
-        return dict.fromkeys(("env.normalize_rewards", "reward_from"), "imitation learns from no reward")
+        keys = "env.normalize_rewards", "reward_from"
+        return super().unused(blueprint) | dict.fromkeys(keys, "imitation learns from no reward")
 
     def fit(self, examples: Examples, updates: int) -> Metrics:
         """Gradient steps on random minibatches."""

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from drlrun.algos.adaptation import AdaptationConfig, Learner, TaskEvaluator, draw_task
 from drlrun.algos.agent import Agent, Blueprint, Metrics
+from drlrun.algos.on_policy import require_episodes_to_compare, unused_spread
 from drlrun.core.errors import require
 from drlrun.core.registry import register
 from drlrun.core.settings import Count, Positive
@@ -54,10 +55,7 @@ class MAML(Agent):
             not estimator.needs & {"critic", "gradient"},
             "maml needs an advantage for each step, and has no critic. Choose estimator=reward_to_go or mean_baseline.",
         )
-        require(
-            config.episodes_per_batch > 1 or "other_episodes" not in estimator.needs,
-            f"The {estimator.baseline} baseline compares episodes: set algo.episodes_per_batch to 2 or more.",
-        )
+        require_episodes_to_compare(estimator, config.episodes_per_batch)
         for end in (0, 1):
             kwargs = {key: float(ends[end]) for key, ends in config.tasks.items()}
             ours, theirs = blueprint.spaces, describe(replace(env, kwargs=kwargs | env.kwargs))
@@ -68,7 +66,7 @@ class MAML(Agent):
 
     @classmethod
     def unused(cls, blueprint: Blueprint) -> dict[str, str]:
-        unused = {} if blueprint.spaces.actions.continuous else {"algo.initial_std": "the actions are discrete"}
+        unused = super().unused(blueprint) | unused_spread(blueprint)
         return unused | {
             "env.normalize_rewards": "maml has no critic to scale them for; see estimator.normalize",
             "env.compiled": "each task is a Gymnasium env of its own",

@@ -56,7 +56,7 @@ class MPC(Agent):
 
     @classmethod
     def unused(cls, blueprint: Blueprint) -> dict[str, str]:
-        return {"env.normalize_rewards": "mpc's model standardises them itself"}
+        return super().unused(blueprint) | {"env.normalize_rewards": "mpc's model standardises them itself"}
 
     def learn(self) -> Metrics:
         warming_up = self.steps < self.config.warmup_steps
@@ -103,7 +103,7 @@ class MPC(Agent):
     def act(self, observations: Tensor) -> Tensor:
         """The plan's first action, or with probability ε a random one, which shows the model what else there is."""
         planned = self.policy.greedy(observations)
-        is_random = self.acting_noise.uniform(len(planned), *[1] * (planned.dim() - 1)) < self.config.epsilon
+        is_random = self.acting_noise.chance(self.config.epsilon, planned)
         return torch.where(is_random, self.act_randomly(observations), planned)
 
     @tape

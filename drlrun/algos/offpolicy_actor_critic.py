@@ -10,6 +10,7 @@ from drlrun.algos.agent import Blueprint, Metrics
 from drlrun.algos.off_policy import OffPolicy, OffPolicyConfig
 from drlrun.core.registry import register
 from drlrun.core.settings import NonNegative, Positive, PositiveFraction, Range
+from drlrun.maths.distributions import Categorical
 from drlrun.maths.losses import squared_error
 from drlrun.maths.returns import td_target
 from drlrun.nets.critics import ActionValue
@@ -59,5 +60,10 @@ class OffPolicyActorCritic(OffPolicy):
         norm = self.optimizer.minimize(policy_loss - self.config.entropy_weight * entropy)
         return {"loss/q": q_loss, "loss/policy": policy_loss, "policy/entropy": entropy, "gradient/norm": norm}
 
+    @torch.no_grad()
     def value(self, observations: Tensor) -> Tensor:
-        return self.critic(observations, self.policy.greedy(observations)).detach() * self.reward_scale
+        """Σ_a π(a|s) Q(s, a) where the actions can be listed, and else Q at the policy's mode."""
+        distribution = self.policy(observations)
+        if isinstance(distribution, Categorical):
+            return (distribution.log_probs.exp() * self.critic.outputs(observations)).sum(1) * self.reward_scale
+        return self.critic(observations, distribution.mode()) * self.reward_scale

@@ -55,13 +55,21 @@ def whole_episodes(blueprint: Blueprint) -> WholeEpisodes | None:
     if isinstance(config, EpisodesConfig) and config.steps_per_batch:
         return WholeEpisodes(fewest, config.steps_per_batch)
     if isinstance(config, EpisodesConfig) and config.episodes_per_batch:
-        require(
-            config.episodes_per_batch >= fewest,
-            f"The {blueprint.estimator.baseline} baseline compares episodes: set algo.episodes_per_batch to 2 or more.",
-        )
+        require_episodes_to_compare(blueprint.estimator, config.episodes_per_batch)
         return WholeEpisodes(config.episodes_per_batch, 0)
     require(isinstance(config, RolloutConfig), "Size the batch with algo.episodes_per_batch or algo.steps_per_batch.")
     return WholeEpisodes(fewest, config.rollout_steps * blueprint.env.num_envs) if "episodes" in needs else None
+
+
+def unused_spread(blueprint: Blueprint) -> dict[str, str]:
+    return {} if blueprint.spaces.actions.continuous else {"algo.initial_std": "the actions are discrete"}
+
+
+def require_episodes_to_compare(estimator: EstimatorConfig, episodes_per_batch: int) -> None:
+    require(
+        episodes_per_batch > 1 or "other_episodes" not in estimator.needs,
+        f"The {estimator.baseline} baseline compares episodes: set algo.episodes_per_batch to 2 or more.",
+    )
 
 
 class Estimates(NamedTuple):
@@ -107,7 +115,7 @@ class OnPolicy(Agent):
     @classmethod
     def unused(cls, blueprint: Blueprint) -> dict[str, str]:
         assert blueprint.estimator
-        unused = {} if blueprint.spaces.actions.continuous else {"algo.initial_std": "the actions are discrete"}
+        unused = super().unused(blueprint) | unused_spread(blueprint)
         if "critic" not in blueprint.estimator.needs:
             keys = [key for key in vars(blueprint.algo) if key.startswith("value_")]
             unused |= {f"algo.{key}": "the estimator uses no critic" for key in keys}

@@ -9,12 +9,16 @@ from drlrun.algos.critic_fit import Labelled
 from drlrun.core.errors import require
 from drlrun.core.registry import register
 from drlrun.core.settings import Count
+from drlrun.data.evaluation import Evaluator
+from drlrun.data.experts import Expert
 from drlrun.data.minibatches import minibatches
+from drlrun.envs.settings import EnvConfig
 from drlrun.estimators.gradient import value_targets
 from drlrun.estimators.sample import Sample
 from drlrun.maths.distributions import Deterministic
 from drlrun.maths.losses import squared_error
 from drlrun.nets.network import Value
+from drlrun.nets.policies import Policy
 from drlrun.nets.value_policies import FixedPolicy
 from drlrun.tape import tape
 
@@ -54,7 +58,8 @@ class PolicyEvaluation(Agent):
         assert blueprint.estimator
         keys = ["target", "baseline", "normalize", "discount_gradient"]
         keys += [] if blueprint.estimator.value_target == "lambda" else ["lam"]
-        return {f"estimator.{key}": "policy_evaluation only fits V, to estimator.value_target" for key in keys}
+        reason = "policy_evaluation only fits V, to estimator.value_target"
+        return super().unused(blueprint) | {f"estimator.{key}": reason for key in keys}
 
     @classmethod
     def make_policy(cls, blueprint: Blueprint) -> FixedPolicy:
@@ -63,14 +68,21 @@ class PolicyEvaluation(Agent):
         given = expert and (lambda rows: expert.policy(rows) if expert.policy else Deterministic(expert(rows)))
         return FixedPolicy(blueprint.architecture(), given)
 
+    @classmethod
+    def make_evaluator(
+        cls, policy: Policy, blueprint: Blueprint, env: EnvConfig, episodes: int, stochastic: bool
+    ) -> Evaluator:
+        evaluator = super().make_evaluator(policy, blueprint, env, episodes, stochastic)
+        evaluator.act = _function(blueprint) or evaluator.act
+        return evaluator
+
     def value(self, observations: Tensor) -> Tensor:
         return self.critic(observations).detach() * self.reward_scale
 
     def learn(self) -> Metrics:
-        config, estimator, expert = self.config, self.blueprint.estimator, self.blueprint.expert
+        config, estimator = self.config, self.blueprint.estimator
         assert estimator
-        act = expert if expert and not expert.policy else self.act  # a plain function cannot be taped
-        batch = self.scaled(self.collect_episodes(min_steps=config.steps_per_batch, act=act))
+        batch = self.scaled(self.collect_episodes(min_steps=config.steps_per_batch, act=_function(self.blueprint)))
         for _ in range(config.epochs):  # each bootstraps from the one before
             targets = value_targets(Sample(batch, estimator, config.gamma, self.policy, self.critic))
             rows = Labelled(batch.observations, targets)
@@ -82,3 +94,8 @@ class PolicyEvaluation(Agent):
         loss = squared_error(self.critic(rows.observations), rows.targets)
         self.optimizer.minimize(loss)
         return loss
+
+
+def _function(blueprint: Blueprint) -> Expert | None:
+    """The expert if it is a plain function, which must act outside the tape."""
+    return blueprint.expert if blueprint.expert and not blueprint.expert.policy else None

@@ -51,7 +51,7 @@ class QLearning(Agent):
 
     def explore(self, observations: Tensor, actions: Tensor, epsilon: Tensor | float) -> Tensor:
         """Each action, or with probability ε a random one."""
-        is_random = self.acting_noise.uniform(len(observations)) < epsilon
+        is_random = self.acting_noise.chance(epsilon, actions)
         return torch.where(is_random, random_actions(self.architecture, observations, self.acting_noise), actions)
 
 

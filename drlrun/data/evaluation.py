@@ -9,6 +9,7 @@ from torch import Tensor
 
 from drlrun.core.seeds import child_seed
 from drlrun.data.collector import Collector
+from drlrun.envs.batch import Actor
 from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.settings import EnvConfig
 from drlrun.maths.noise import Noise
@@ -43,6 +44,7 @@ class Evaluator:
         envs = GymEnvs(replace(env, num_envs=min(episodes, most_envs), log_info=[]), seed=0)
         self.collector = Collector(envs, gamma)
         self.noise = Noise(0)
+        self.act: Actor = self._act
 
     @property
     def envs(self) -> GymEnvs:
@@ -50,7 +52,7 @@ class Evaluator:
         return self.collector.envs
 
     @tape
-    def act(self, observations: Tensor) -> Tensor:
+    def _act(self, observations: Tensor) -> Tensor:
         with torch.no_grad():
             distribution = self.policy(observations)
             return distribution.sample(self.noise) if self.stochastic else distribution.mode()

@@ -36,8 +36,7 @@ class Categorical:
         self.log_probs = logits.log_softmax(-1)
 
     def sample(self, noise: Noise) -> Tensor:
-        gumbel = -(-noise.uniform(*self.logits.shape).log()).log()
-        return (self.log_probs + gumbel).argmax(-1)
+        return (self.log_probs + noise.gumbel(*self.logits.shape)).argmax(-1)
 
     def mode(self) -> Tensor:
         return self.logits.argmax(-1)

@@ -37,6 +37,14 @@ class Noise(nn.Module):
         radius, angle = self.uniform(2, *shape)
         return (-2 * radius.log()).sqrt() * (2 * math.pi * angle).cos()
 
+    def gumbel(self, *shape: int) -> Tensor:
+        """Added to logits, it makes their argmax a draw from their softmax."""
+        return -(-self.uniform(*shape).log()).log()
+
+    def chance(self, probability: Tensor | float, rows: Tensor) -> Tensor:
+        """For each of `rows`, true with this probability, in a shape that broadcasts over them."""
+        return self.uniform(len(rows), *[1] * (rows.dim() - 1)) < probability
+
     def integers(self, high: Tensor | int, *shape: int) -> Tensor:
         """From 0 to `high` − 1."""
         return _high_bits(self.bits(*shape), 1) % high

@@ -39,15 +39,13 @@ class Planner(Policy):
         self.features, self.actions, self.config = architecture.features, architecture.actions, config
         self.model = Dynamics(architecture, config.ensemble)
         shape = config.iterations, config.candidates, -(-config.horizon // config.action_repeat), self.actions.width
-        noise = Noise(seed).normal(*shape) if self.actions.continuous else -(-Noise(seed).uniform(*shape).log()).log()
+        noise = Noise(seed).normal(*shape) if self.actions.continuous else Noise(seed).gumbel(*shape)
         self.register_buffer("noise", noise, persistent=False)  # unsaved, so a model can be loaded into another planner
 
     @torch.no_grad()
     def forward(self, observations: Tensor) -> Deterministic:
-        features, elites = (
-            self.features(observations),
-            max(round(self.config.elite_fraction * self.config.candidates), 1),
-        )
+        features = self.features(observations)
+        elites = max(round(self.config.elite_fraction * self.config.candidates), 1)
         first_noise = self.noise[0].expand(observations.shape[0], -1, -1, -1)
         plans = first_noise.clamp(-1, 1) if self.actions.continuous else self._choose(observations, first_noise)
         returns = self.imagine(features, plans)
@@ -79,8 +77,6 @@ class Planner(Policy):
     def _choose(self, observations: Tensor, scores: Tensor) -> Tensor:
         """One-hot plans from logits plus Gumbel noise. Only the present action mask is known."""
         if self.features.mask_size:
-            now = (
-                scores[:, :, :1] + self.features.masked(observations, torch.zeros_like(scores[:, 0, 0]))[:, None, None]
-            )
-            scores = torch.cat([now, scores[:, :, 1:]], 2)
+            penalties = self.features.masked(observations, torch.zeros_like(scores[:, 0, 0]))
+            scores = torch.cat([scores[:, :, :1] + penalties[:, None, None], scores[:, :, 1:]], 2)
         return one_hot_maxima(scores, self.actions.counts)

@@ -183,3 +183,22 @@ def test_epsilon_falls_in_a_line_and_sets_the_rate_of_random_actions():
         agent.progress.fill_(progress)
         strays = agent.act(states) != agent.policy.greedy(states)
         assert strays.float().mean() == pytest.approx(epsilon / 2, abs=0.025)
+
+
+def test_the_off_policy_actor_critics_value_is_its_policys_mean_q():
+    agent = build("algo=offpolicy_actor_critic", "env=frozen_lake")
+    with torch.no_grad():
+        for network, outputs in (
+            (agent.policy, torch.tensor([0.1, 0.2, 0.3, 0.4]).log()),
+            (agent.critic, [1, 2, 3, 4]),
+        ):
+            network.head.weight.zero_()
+            network.head.bias.copy_(torch.as_tensor(outputs))
+    assert agent.value(torch.zeros(1, 1)).item() == pytest.approx(0.1 + 0.4 + 0.9 + 1.6)
+
+
+def test_policy_evaluation_plays_a_function_expert_without_a_warning(caplog):
+    agent = trained("algo=policy_evaluation", "algo.expert=cartpole", "env.max_episode_steps=60", "total_steps=1")
+    evaluator = agent.make_evaluator(agent.policy, agent.blueprint, agent.blueprint.env, 3, stochastic=True)
+    assert evaluator.run(0).returns == [60, 60, 60]
+    assert not caplog.records
