@@ -142,7 +142,9 @@ class Agent(nn.Module, Configurable):
     @classmethod
     def unused(cls, blueprint: Blueprint) -> dict[str, str]:
         """Keys that this env or estimator leaves without effect, each with the reason."""
-        return {}
+        if blueprint.spaces.observations.of_kind("numbers"):
+            return {}
+        return {"env.normalize_observations": "only numbers are normalised, not images or categories"}
 
     @classmethod
     def make_policy(cls, blueprint: Blueprint) -> Policy:

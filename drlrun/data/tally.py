@@ -44,7 +44,7 @@ class Tally:
         self._settle()
         count, total, squares = self.moments.tolist()
         variance = (squares - total**2 / count) / count
-        return variance**0.5 if variance > 1e-12 * squares / count else 1.0
+        return variance**0.5 if variance > 1e-6 * squares / count else 1.0
 
     def state(self) -> dict[str, np.ndarray]:
         self._settle()

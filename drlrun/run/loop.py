@@ -93,6 +93,8 @@ class Loop:
             by_clock = self.config.checkpoint.every is None and time.perf_counter() >= self.save_at
             if self.save_period.due(self.agent.steps) or by_clock or stop or self.finished:
                 self.save()
+        if self.finished and not self.agent.updates:
+            logging.getLogger("drlrun").warning("The run made no update, so this is an untrained policy's return.")
 
     def save(self) -> None:
         began = time.perf_counter()
