@@ -35,11 +35,11 @@ def main(argv: list[str]) -> int:
         from drlrun.run.devices import require_device
         from drlrun.run.fence import fence_off
 
-    for folder in [path] if is_search else folders:  # all of them first: one's config could name another's files
-        fence_off(folder)
     if is_search:
         return tune.resume(path, arguments.overrides)
 
+    for folder in folders:  # all of them first: one's config could name another's files
+        fence_off(folder)
     changes = _changes(arguments.overrides, [LENGTH, DEVICE] if layout.is_run(path) else [LENGTH, DEVICE, JOBS])
     for folder in folders if LENGTH in changes else _unfinished(folders):  # before anything is changed
         config = run.load_config(folder)

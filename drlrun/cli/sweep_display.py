@@ -22,6 +22,7 @@ from drlrun.cli.terminal import make_console, number, shell_path
 from drlrun.cli.verdict import print_comparison, print_files
 from drlrun.config.jobs import CompareConfig
 from drlrun.config.typed import build
+from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result, read_sweep
 from drlrun.core.text import printable
 from drlrun.run import Progress, load_config
@@ -67,7 +68,12 @@ def run_jobs(root: Path, folders: list[Path], workers: int) -> None:
 
 def conclude(root: Path, painter: Painter, judged: CompareConfig | None = None) -> None:
     judged = judged or build(CompareConfig, read_sweep(root).get("compare", {}), "compare.")
-    comparison = compare(load_results(root, {judged.metric, RETURN}), judged.metric, judged.stat)
+    runs = load_results(root, {judged.metric, RETURN})
+    try:
+        comparison = compare(runs, judged.metric, judged.stat)
+    except UsageError as error:  # the runs are done, and should not end without a verdict
+        comparison = compare(runs)
+        comparison.notes.append(f"{error} This compares the final {RETURN}; `drlrun compare` judges by another.")
     print_comparison(comparison)
     with painter:
         write_report(comparison, root / FOLDER, painter)

@@ -25,8 +25,9 @@ def main(argv: list[str]) -> int:
     require_extra("optuna", "tune", "A search")
     with importing():
         from drlrun.cli.tune_display import run_search
+        from drlrun.config.files import ConfigFiles
 
-    return run_search(arguments.overrides, arguments.config_dir)
+    return run_search(arguments.overrides, ConfigFiles(arguments.config_dir))
 
 
 def resume(root: Path, overrides: list[str]) -> int:

@@ -27,15 +27,16 @@ from drlrun.tape import use_threads
 
 
 def resume_search(root: Path, changes: list[str]) -> int:
-    overrides, config_dirs = recall(root)
-    return run_search([*overrides, *changes], config_dirs, root)
+    overrides, files = recall(root)
+    return run_search([*overrides, *changes], files, root)
 
 
-def run_search(overrides: list[str], config_dirs: list[str], root: Path | None = None) -> int:
+def run_search(overrides: list[str], files: ConfigFiles, root: Path | None = None) -> int:
     use_threads(1)  # while checking: torch's threads, once started, would hang the forks
-    space, files = read_space(overrides), ConfigFiles(config_dirs)
+    space = read_space(overrides)
     plans = check(space, files)
-    apply_settings(plans[0])
+    if root is None:  # a stored hydra.job.env_set could put a stranger's programs on the PATH
+        apply_settings(plans[0])
     check_inputs([plan.jobs[0].config for plan in plans])
     require(launcher_name(plans[0]) in ("parallel", "basic"), "A search runs locally. Leave out hydra/launcher.")
     workers = launcher_jobs(plans[0]) or usable_workers(plan.jobs[0].config for plan in plans)

@@ -54,7 +54,9 @@ class Composer:
 
     def compose(self, experiment: Values, typed: Values) -> Composed:
         """Both layers hold values under dotted keys, and choices under the names of groups."""
-        load_plugins(nest(self.files.base, experiment, typed).get("plugins", []))
+        unresolved = nest(self.files.base, experiment, typed)
+        self.files.vet(unresolved)
+        load_plugins(unresolved.get("plugins", []))
         experiment, typed = self._spell_out(experiment), self._spell_out(typed)
         if "env" in typed and typed["env"] != experiment.get("env"):
             experiment = without(experiment, "env.id", "env.kwargs") if "env.id" in experiment else experiment
@@ -72,7 +74,7 @@ class Composer:
             "experiment": experiment,
             "command line": typed,
         }
-        tree = _tree(layers)
+        tree = self._tree(layers)
         if inherited := _inherited(tree.get("init_from")):
             layers |= {name: without(layers[name], "network", *inherited) for name in ("algo", "env", "preset")}
             layers["init_from"] = inherited
@@ -84,7 +86,24 @@ class Composer:
         else:
             choices["estimator"] = None
         record = {"experiment": choices["experiment"], "arm": asked.get("arm"), "preset": choices["preset"]}
-        return Composed(_checked(layers, record, spaces), choices, layers)
+        return Composed(_checked(self._tree(layers), layers, record, spaces), choices, layers)
+
+    def defaults(self, config: dict[str, Any]) -> Values:
+        """What the files give to the algorithm, network and estimator that a config names."""
+        named = dotted(config)
+        values = dict(self.files.base)
+        if named.get("estimator.name") in self.files.options("estimator"):
+            values |= self.files.read("estimator", named["estimator.name"])
+        network, algo = self._option("network", named["network.name"]), self._option("algo", named["algo.name"])
+        return _settings(values | network | algo)
+
+    def _tree(self, layers: dict[str, Values]) -> dict[str, Any]:
+        tree: Any = nest(*map(_settings, layers.values()))
+        if "${" in repr(tree):
+            with explained("Cannot resolve a ${...} in the config"):
+                tree = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
+        self.files.vet(tree)
+        return tree
 
     def _spell_out(self, layer: Values) -> Values:
         """The layer with each group's choice as the exact name of an option."""
@@ -165,16 +184,7 @@ def _settings(layer: Values) -> Values:
     return {key: value for key, value in layer.items() if key not in BOOKKEEPING}
 
 
-def _tree(layers: dict[str, Values]) -> dict[str, Any]:
-    tree = nest(*map(_settings, layers.values()))
-    if "${" not in repr(tree):
-        return tree
-    with explained("Cannot resolve a ${...} in the config"):
-        return OmegaConf.to_container(OmegaConf.create(tree), resolve=True)  # type: ignore[return-value]
-
-
-def _checked(layers: dict[str, Values], record: Values, spaces: Spaces) -> RunConfig:
-    tree = _tree(layers)
+def _checked(tree: dict[str, Any], layers: dict[str, Values], record: Values, spaces: Spaces) -> RunConfig:
     asked = layers["experiment"] | layers["command line"]
     paths = {key: _absolute(value) for key, value in dotted(tree).items() if key in PATH_KEYS}
     sized_by = next((rank for rank, key in enumerate(BATCH_SIZES) if asked.get(key)), 0)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -79,9 +79,18 @@ def _is_deferred(config_path: str) -> bool:
 
 
 class ConfigFiles:
-    """The built-in configs, and above them the user's `--config-dir` folders."""
+    """The built-in configs, and above them the user's `--config-dir` folders.
 
-    def __init__(self, folders: Sequence[str | Path] = (), primary: str = "config") -> None:
+    `vet` sees each config that is composed from them, and may refuse it, before any module that it names is imported.
+    """
+
+    def __init__(
+        self,
+        folders: Sequence[str | Path] = (),
+        primary: str = "config",
+        vet: Callable[[Values], None] = lambda _: None,
+    ) -> None:
+        self.vet = vet
         self.folders = [Path(folder).expanduser().absolute() for folder in folders]
         self.primary = primary.removesuffix(".yaml")
         version.setbase("1.3")
@@ -116,7 +125,8 @@ class ConfigFiles:
             if re.sub(r"[-_]", "", option.lower()) == re.sub(r"[-_]|\.yaml$", "", str(name).lower()):
                 return option
         hint = suggestion(str(name), options) if options else f"Put its file in DIR/{group}/ and pass --config-dir DIR."
-        raise UsageError(f"Unknown {group} {name!r}. {hint}")
+        own = " One of your own needs plugins=[MODULE]." if group in ("algo", "network") else ""
+        raise UsageError(f"Unknown {group} {name!r}. {hint}{own}")
 
     def shared(self, group: str) -> Values:
         """The group's own keys from its base files, those whose names start with `_`."""

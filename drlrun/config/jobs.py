@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +23,9 @@ from drlrun.core.settings import Settings
 from drlrun.envs.film import require_renderer
 
 PARAMS = "hydra.sweeper.params"
+COMMON_TAGS = [
+    f"{when}/{what}" for when in ("train", "eval") for what in ("return", "discounted_return", "episode_length")
+]
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class CompareConfig(Settings):
 
     metric: str = "eval/return"
     stat: Literal["final", "auc"] = "final"
+
+    def __post_init__(self) -> None:
+        """Only a run shows which tags an algorithm logs, so only near misses of the common ones are refused."""
+        near = get_close_matches(self.metric.lower(), COMMON_TAGS, cutoff=0.9)
+        if near and self.metric not in near and not self.metric.startswith(f"{near[0]}_"):
+            raise UsageError(f"No run logs compare.metric={self.metric}. Did you mean {near[0]}?")
 
 
 @dataclass(frozen=True)

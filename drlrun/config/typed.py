@@ -7,7 +7,7 @@ import reprlib
 import types
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from drlrun.config.values import IgnoredKeyError
+from drlrun.config.values import IgnoredKeyError, MissingKeyError
 from drlrun.core.errors import UsageError, require, suggestion
 from drlrun.core.settings import Range
 
@@ -35,7 +35,7 @@ def build(section: Any, plain: Any, prefix: str = "", **built: Any) -> Any:
     given = {key: convert(kinds[key], value, prefix + key) for key, value in plain.items() if key not in built} | built
     for field in dataclasses.fields(section):
         if field.init and field.name not in given and not has_default(field):
-            raise UsageError(f"{prefix}{field.name} has no value. Give it one: {prefix}{field.name}=VALUE.")
+            raise MissingKeyError(prefix + field.name)
     return section(**given)
 
 
@@ -56,7 +56,8 @@ def meaning(kind: Any) -> str:
 def convert(kind: Any, value: Any, key: str) -> Any:
     if dataclasses.is_dataclass(kind):
         return build(kind, value, f"{key}.")
-    require(value != "???", f"{key} has no value. Give it one: {key}=VALUE.")
+    if value == "???":
+        raise MissingKeyError(key)
     try:
         return _cast(kind, value)
     except (ValueError, OverflowError):

@@ -18,6 +18,14 @@ class IgnoredKeyError(UsageError):
         self.key = key
 
 
+class MissingKeyError(UsageError):
+    """A key that a section needs and was not given."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(f"{key} has no value. Give it one: {key}=VALUE.")
+        self.key = key
+
+
 def within(key: str, section: str) -> bool:
     return key == section or key.startswith(f"{section}.")
 

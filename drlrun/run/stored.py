@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-from drlrun.config.schema import RunConfig, parse
+from drlrun.config.older import parse_stored
+from drlrun.config.schema import RunConfig
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
 from drlrun.core.records import read_config, read_result
@@ -27,7 +28,7 @@ def load_config(run: Path | str) -> RunConfig:
     plain = read_config(folder)
     fence_off(folder)
     check_modules(plain)
-    return parse(plain)
+    return parse_stored(plain)
 
 
 def load_policy(run: Path | str, best: bool = False) -> Policy:

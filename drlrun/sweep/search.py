@@ -20,6 +20,7 @@ from drlrun.analysis.curves import mean_height
 from drlrun.analysis.runs import load_results
 from drlrun.config.files import ConfigFiles
 from drlrun.config.schema import RunConfig
+from drlrun.config.typed import convert
 from drlrun.core import layout
 from drlrun.core.errors import UsageError
 from drlrun.core.seeds import child_seed
@@ -41,7 +42,7 @@ def prepare(config: RunConfig, seed: int, parent: Path) -> Path:
 
 def first_number(trial: optuna.Trial | FrozenTrial) -> int:
     """What names its folder. Optuna numbers a trial anew when it is asked again after an interruption."""
-    return trial.user_attrs.get("first_number", trial.number)
+    return convert(int, trial.user_attrs.get("first_number", trial.number), "A stored trial's number")
 
 
 @dataclass

@@ -21,7 +21,7 @@ from drlrun.core.errors import UsageError, require
 from drlrun.core.files import write_text
 from drlrun.core.records import config_text, flatten, read_sweep
 from drlrun.core.settings import Range, Settings
-from drlrun.run.fence import check_modules
+from drlrun.run.fence import check_modules, fence_off
 
 Params = dict[str, Any]
 Few = Annotated[int, Range(1, 10_000, "a whole number from 1 to 10,000")]
@@ -127,13 +127,12 @@ def remember(root: Path, overrides: list[str], files: ConfigFiles) -> None:
     write_text(root / layout.SWEEP, config_text(record))
 
 
-def recall(root: Path) -> tuple[list[str], list[str]]:
+def recall(root: Path) -> tuple[list[str], ConfigFiles]:
     """The overrides and config folders that a search was started with. Like a run's, they may name no stored code."""
     record = read_sweep(root)
     require(record, f"{root} has lost its {layout.SWEEP}, which says what it searches.")
     layout.check_format(record.get("format"), root / layout.SWEEP)
     overrides, folders = (convert(list[str], record.get(key), key) for key in ("overrides", "config_dirs"))
-    for text in overrides:
-        if text.lstrip("+").startswith(("plugins=", "env=", "env.id=", "env.wrappers=")):
-            check_modules({"plugins": parse_override(text).values})
-    return overrides, folders
+    fence_off(root)
+    require(not (root / layout.STUDY).is_symlink(), f"{root / layout.STUDY} is a link. Put the file itself there.")
+    return overrides, ConfigFiles(folders, vet=check_modules)

@@ -41,6 +41,11 @@ def test_a_plugin_with_defaults_needs_no_yaml(write):
         compose_run(["algo=mine", "algo.bonus=2"])
 
 
+def test_an_unknown_algorithm_is_reminded_of_plugins():
+    with pytest.raises(UsageError, match=r"plugins=\[MODULE\]"):
+        compose_run(["algo=never_loaded"])
+
+
 def test_an_algorithm_that_extends_no_built_in_one_gets_the_shared_defaults(write):
     source = """
 from drlrun.algos.agent import Agent, GradientConfig

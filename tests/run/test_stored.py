@@ -101,6 +101,22 @@ def test_the_users_own_module_loads_from_the_folder_they_work_in(received, tmp_p
     assert run.load_policy(received).greedy(torch.zeros(1, 4)).shape == (1,)
 
 
+def test_a_config_from_before_a_key_was_added_opens_with_its_default(received, caplog):
+    whole = run.load_config(received)
+    config = yaml.safe_load((received / "config.yaml").read_text())
+    del config["init"], config["env"]["wrappers"], config["algo"]["gamma"], config["network"]["activation"]
+    (received / "config.yaml").write_text(yaml.safe_dump(config))
+    older = run.load_config(received)
+    assert (older.init, older.env, older.algo.gamma) == (whole.init, whole.env, 0.99)
+    assert "no algo.gamma" in caplog.text
+    assert run.resume(received)["status"] == "finished"
+
+    del config["env"]["id"]
+    (received / "config.yaml").write_text(yaml.safe_dump(config))
+    with pytest.raises(UsageError, match=r"env\.id has no value"):
+        run.load_config(received)
+
+
 def test_a_config_edited_beyond_its_checkpoint_is_refused(received):
     edit(received, id="Acrobot-v1")
     with pytest.raises(UsageError, match="Undo the edit"):

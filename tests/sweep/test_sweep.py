@@ -12,7 +12,7 @@ import pytest
 from drlrun.analysis.runs import load_results
 from drlrun.cli.main import main
 from drlrun.config.jobs import compose_run
-from drlrun.run import train
+from drlrun.run import create, train
 from drlrun.sweep import sizing
 from tests.support import tiny
 from tests.sweep.unruly_env import OVERRIDES
@@ -133,3 +133,23 @@ def test_the_pool_fits_the_cores_and_the_free_memory(monkeypatch, cores, gigabyt
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)), raising=False)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=int(gigabytes * 1e9)))
     assert sizing.usable_workers([config]) == workers
+
+
+def test_a_misspelt_common_metric_is_refused_before_the_sweep(tmp_path, capsys):
+    assert sweep(tmp_path / "sweep", *OVERRIDES, "compare.metric=eval/retrun") == 2
+    assert "Did you mean eval/return?" in capsys.readouterr().err and not (tmp_path / "sweep").exists()
+
+
+def test_a_metric_that_no_job_logged_still_leaves_a_verdict(tmp_path, capsys):
+    assert sweep(tmp_path, *OVERRIDES, "compare.metric=loss/valeu") == 0
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "final eval/return" in shown and "Did you mean loss/value?" in shown
+
+
+def test_a_jobs_output_is_not_written_through_a_link(tmp_path):
+    job, mine = tmp_path / "sweep" / "job", tmp_path / "mine"
+    create(compose_run([*OVERRIDES, "env.kwargs.fault=print"]), job)
+    mine.write_text("mine")
+    (job / "output.log").symlink_to(mine)
+    assert main(["resume", str(job.parent)]) == 0
+    assert mine.read_text() == "mine" and "chatter" in (job / "output.log").read_text()

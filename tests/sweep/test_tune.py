@@ -1,4 +1,6 @@
 import dataclasses
+import os
+import sys
 
 import pytest
 
@@ -6,14 +8,14 @@ from drlrun.analysis.runs import load_results
 from drlrun.cli.main import main
 from drlrun.config.files import ConfigFiles
 from drlrun.config.jobs import compose_run
-from drlrun.run import load_config
+from drlrun.run import fence, load_config
 from tests.sweep.unruly_env import OVERRIDES
 
 pytest.importorskip("optuna")
 
 from drlrun.sweep.pool import Pool
 from drlrun.sweep.search import Search
-from drlrun.sweep.space import read_space
+from drlrun.sweep.space import read_space, remember
 
 
 def search(root, *overrides):
@@ -92,3 +94,46 @@ def test_refusals(tmp_path, monkeypatch, capsys, overrides, words):
     monkeypatch.chdir(tmp_path)
     assert main(["tune", *overrides]) == 2
     assert words in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def received(tmp_path, monkeypatch):
+    """Makes someone else's search, in the folder that the user works in."""
+    monkeypatch.setattr(fence._fence, "folders", set())
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.chdir(tmp_path)
+    root = tmp_path / "search"
+    (root / "env").mkdir(parents=True)
+    (root / "env" / "theirs.yaml").write_text("id: this:CartPole-v1")
+    (root / "trap.py").write_text("print('sprung')")
+    (root / "study.log").touch()
+
+    def store(*overrides):
+        remember(root, [*overrides, "algo.lr=interval(1e-4,1e-2)"], ConfigFiles([root]))
+        return root
+
+    return store
+
+
+@pytest.mark.parametrize(
+    "override",
+    ["plugins=[this]", "env=theirs", "env.id=${oc.env:UNSET_NAME,this}:CartPole-v1", "plugins=[search.trap]"],
+)
+def test_a_stored_search_imports_no_more_than_a_stored_run(received, capsys, override):
+    assert main(["resume", str(received(override))]) == 2
+    shown = capsys.readouterr()
+    assert shown.out == "" and ("not a module of envs" in shown.err or "runs no code" in shown.err)
+
+
+def test_a_stored_search_writes_through_no_link(received, tmp_path):
+    root = received(*OVERRIDES)
+    (tmp_path / "mine").touch()
+    (root / "study.log").unlink()
+    (root / "study.log").symlink_to(tmp_path / "mine")
+    assert main(["resume", str(root)]) == 2 and (tmp_path / "mine").read_text() == ""
+
+
+def test_a_stored_search_sets_no_environment_variable(received):
+    brief = "tune.trials=1", "tune.seeds=1", "tune.fresh_seeds=1"
+    assert main(["resume", str(received(*OVERRIDES, *brief, "+hydra.job.env_set.THEIR_VARIABLE=x"))]) == 0
+    assert "THEIR_VARIABLE" not in os.environ
