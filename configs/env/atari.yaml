@@ -5,3 +5,7 @@ kwargs:
 wrappers:
   - AtariPreprocessing: {noop_max: 30, frame_skip: 4, screen_size: 84}
   - FrameStackObservation: {stack_size: 4}
+# The customary half hour of play.
+max_episode_steps: 27_000
+# In place of clipping them, since scores differ so much between games.
+normalize_rewards: true

@@ -116,7 +116,8 @@ def find_spec(env_id: str) -> EnvSpec:
     if name not in gym.registry and (version := find_highest_version(namespace or None, bare_name)) is not None:
         name = f"{name}-v{version}"
     if name not in gym.registry:
-        raise UsageError(f"Unknown env id {name!r}. {suggestion(name, gym.registry)}")
+        own = "" if module else " An env of your own is written module:Name-v0."
+        raise UsageError(f"Unknown env id {name!r}. {suggestion(name, gym.registry)}{own}")
     _require_extra(env_id, str(gym.registry[name].entry_point))
     return gym.registry[name]
 
