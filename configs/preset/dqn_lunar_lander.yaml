@@ -1,7 +1,7 @@
 # @package _global_
-total_steps: 240_000
+total_steps: 300_000
 algo:
-  lr: 1.5e-3
+  lr: 1e-3
   lr_schedule: linear
   gamma: 0.995
   batch_size: 128
@@ -14,3 +14,5 @@ algo:
   epsilon_fraction: 0.08
 env:
   num_envs: 8
+network:
+  hidden: [128, 128]

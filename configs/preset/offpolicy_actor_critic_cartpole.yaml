@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 60_000
+total_steps: 148_000
 algo:
   gamma: 0.98
   lr_schedule: linear

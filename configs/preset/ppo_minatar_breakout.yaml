@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 199_680
+total_steps: 399_360
 algo:
   lr: 2e-3
   lr_schedule: linear
