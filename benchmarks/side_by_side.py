@@ -43,7 +43,9 @@ def timed(commands: list[list[str | Path]], peers: Path) -> tuple[float, float, 
     env = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
     env |= {"JAX_COMPILATION_CACHE_DIR": str(peers / "jax_cache"), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
     began, outputs, peak = time.perf_counter(), [], 0
-    for process in [subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) for command in commands]:
+    for process in [
+        subprocess.Popen(command, cwd=peers, env=env, stdout=subprocess.PIPE, text=True) for command in commands
+    ]:
         assert process.stdout
         outputs.append(process.stdout.read())
         _, status, usage = os.wait4(process.pid, 0)
@@ -65,7 +67,7 @@ def time_drlrun(name: str, peers: Path) -> tuple[Timing, dict]:
 def time_peer(peer: str, name: str, peers: Path) -> Timing:
     """Several seeds are shared out among a process for each core, which is quicker than mapping over them."""
     seeds = [str(seed) for seed in range(WORKLOADS[name].seeds)]
-    command = [installed(peer, peers), Path(__file__).with_name("peers.py"), peer, name]
+    command = [installed(peer, peers), Path(__file__).absolute().with_name("peers.py"), peer, name]
     whole, peak, outputs = timed([[*command, *seeds[core::CORES]] for core in range(min(CORES, len(seeds)))], peers)
     return Timing(whole, max(float(output.split()[-1]) for output in outputs), peak)
 

@@ -29,7 +29,7 @@ from drlrun.run.results import provenance, update_result
 from drlrun.run.signals import HeldSignals
 from drlrun.run.stored import load_config
 from drlrun.run.transfer import report_start, starting_weights
-from drlrun.tape import blas_info, engine, use_threads
+from drlrun.tape import blas_info, engine, use_threads, warm_up
 
 
 def create(config: RunConfig, folder: Path) -> None:
@@ -128,6 +128,8 @@ def _run(
 ) -> dict[str, Any]:
     with HeldSignals() as signals, engine(config.engine):
         use_threads(config.threads)
+        if config.engine == "tape":
+            warm_up()  # the first run on a machine compiles here, which is not training
         if start:
             _note_changes(read_result(folder) | start.header["config"], _platform() | to_plain(config))
         with _recording(folder, signals) as outcome, contextlib.ExitStack() as stack:
