@@ -57,7 +57,8 @@ def test_every_space_exports_to_both_formats(observations, actions, tmp_path):
     pytest.importorskip("onnxscript")
     masked = actions == "Discrete"
     settings = [f"env.kwargs.observations={observations}", f"env.kwargs.actions={actions}", f"env.action_mask={masked}"]
-    run = brief_run(tmp_path / "run", NOISY, "env.normalize_observations=true", "algo.lr=0.1", *settings)
+    normalizing = [] if observations == "image" else ["env.normalize_observations=true"]  # refused for images alone
+    run = brief_run(tmp_path / "run", NOISY, *normalizing, "algo.lr=0.1", *settings)
     batch, infos, expected = played(run)
     masks = np.array([info["action_mask"] for info in infos])
     for suffix in ("pt2", "onnx"):
