@@ -154,6 +154,14 @@ def test_mixed_types(expression, dtypes, seed, shape):
     check(compiled(expression), *operands)
 
 
+@pytest.mark.parametrize("expression", [*ANY_TYPE, *SMOOTH, "x.long()", "x.sum(0)", "x.cumsum(1)", "x.mT @ y"])
+@pytest.mark.parametrize("kept", [(1, 1), (1, 40), (3, 1)])
+def test_expanded_operands(expression, kept):
+    torch.manual_seed(0)
+    x, y, z = (torch.rand(3, 40)[: kept[0], : kept[1]].expand(3, 40) for _ in range(3))
+    torch.testing.assert_close(tape(lambda: compiled(expression)(x, y, z))(), compiled(expression)(x, y, z))
+
+
 @pytest.mark.parametrize("expression", cases("x.floor(); x.ceil(); x.round(); x.long(); x.abs().byte()"))
 def test_rounding(expression):
     check(compiled(expression), torch.arange(-40, 40) / 4)

@@ -95,6 +95,8 @@ def cast(x: Any, dtype: torch.dtype | None) -> Value:
         return constant(x, dtype or promote(x))
     if dtype is None or x.dtype == dtype:
         return x
+    if x.size > 1 and not any(x.strides):  # one number, spread out: the kernel would read on past it
+        return cast(x.strided((), ()), dtype).expand(x.shape)
     if dtype == torch.bool:
         return pointwise(o.NE, x, 0)
     if dtype == torch.uint8 and x.dtype.is_floating_point:
