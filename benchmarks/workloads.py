@@ -26,6 +26,7 @@ class Workload:
 
     @property
     def threads(self) -> int:
+        """For torch in Stable-Baselines3. drlrun and the JAX peers choose their own."""
         return 2 if self.width > 128 else 1
 
 
@@ -63,7 +64,7 @@ def overrides(work: Workload) -> list[str]:
         "dqn": replay | {"target_every": work.target_every, "double": False},
     }.get(work.algo, replay) | {"value_lr" if work.algo == "trpo" else "lr": LR}
     return [
-        *(["-m", f"seed=range({work.seeds})"] if work.seeds > 1 else [f"threads={work.threads}"]),
+        *(["-m", f"seed=range({work.seeds})"] if work.seeds > 1 else []),
         *(f"algo={work.algo}", "preset=none", f"total_steps={work.steps}", "eval.every=0"),
         *(f"env.id={work.env}", f"env.num_envs={work.envs}", f"env.compiled={work.compiled}"),
         *(f"network.hidden=[{work.width},{work.width}]", f"network.activation={work.activation}"),

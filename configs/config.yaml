@@ -14,7 +14,7 @@ default_estimator: gae
 seed: 0  # every random stream is a child of it
 total_steps: 100_000  # env steps, summed over parallel envs; updates or iterations for an algorithm that takes none
 device: auto  # cpu, cuda or cuda:N; auto takes a GPU, if there is one, for networks of a million weights or more
-threads: 1  # CPU threads of one run; more only pay for wide networks
+threads: null  # CPU threads of one run; null gives torch one, and the tape up to 4 while that is quicker, with the same results
 engine: tape  # tape replays recorded updates at compiled speed; eager is plain torch, for a debugger
 init_from: null  # a run folder whose weights this run starts from
 reward_from: null  # an airl or maxent_irl run, whose reward replaces the env's in learning; logged returns stay the env's

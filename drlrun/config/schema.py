@@ -42,7 +42,7 @@ class RunConfig(Settings):
     seed: Annotated[int, Range(0, 2**63 - 1, "a whole number, 0 or more")]
     total_steps: Count
     device: str
-    threads: Annotated[int, Range(1, 256, "a whole number from 1 to 256")]
+    threads: Annotated[int, Range(1, 256, "a whole number from 1 to 256")] | None
     engine: Literal["tape", "eager"]
     init_from: str | None
     reward_from: str | None

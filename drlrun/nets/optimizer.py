@@ -57,13 +57,17 @@ class Optimizer(nn.Module):
         if self.max_grad_norm:
             gradient = gradient * (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
         self.count.add_(1)
-        self.weights.sub_(self._adam(gradient) if self.method == "adam" else self.learning_rate() * gradient)
+        if self.method == "adam":
+            self._adam(gradient)
+        else:
+            self.weights.sub_(self.learning_rate() * gradient)
         return norm
 
-    def _adam(self, gradient: Tensor) -> Tensor:
-        """α m̂ / (√v̂ + ε), with both bias corrections moved onto scalars."""
-        self.momentum.lerp_(gradient, 1 - BETA1)
-        self.squares.lerp_(gradient * gradient, 1 - BETA2)
+    def _adam(self, gradient: Tensor) -> None:
+        """θ ← θ − α m̂ / (√v̂ + ε), with both bias corrections moved onto scalars."""
         count = self.count.double()
         first, second = (1 - BETA1**count).float(), (1 - BETA2**count).sqrt().float()
-        return self.momentum * (self.learning_rate() * second / first) / (self.squares.sqrt() + EPSILON * second)
+        step_size, epsilon = self.learning_rate() * second / first, EPSILON * second
+        self.momentum.lerp_(gradient, 1 - BETA1)
+        self.squares.lerp_(gradient * gradient, 1 - BETA2)
+        self.weights.addcmul_(-step_size, self.momentum / (self.squares.sqrt() + epsilon))

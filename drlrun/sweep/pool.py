@@ -95,7 +95,7 @@ class Pool:
     def _start(self, folder: Path) -> None:
         context = multiprocessing.get_context("fork")
         ours, theirs = context.Pipe(duplex=False)
-        process = context.Process(target=work, args=(folder, theirs, self._lifeline))
+        process = context.Process(target=work, args=(folder, theirs, self._lifeline, self.workers))
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # until the child has dropped our handlers
         try:
             process.start()

@@ -1,6 +1,5 @@
 """How many jobs this machine can run at once."""
 
-import os
 from collections.abc import Iterable
 
 import psutil
@@ -8,6 +7,7 @@ import psutil
 from drlrun.config.schema import RunConfig
 from drlrun.data.replay import Replay
 from drlrun.envs.make import describe
+from drlrun.tape import usable_cores
 
 BASE_BYTES = 200_000_000  # a fork's own pages, its envs and small networks
 
@@ -15,8 +15,7 @@ BASE_BYTES = 200_000_000  # a fork's own pages, its envs and small networks
 def usable_workers(configs: Iterable[RunConfig]) -> int:
     """As many as have their own cores and fit in the free memory, going by the largest job; at least one."""
     distinct = {(repr(config.env), _replay_rows(config), config.threads): config for config in configs}.values()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    by_cores = cores // max(config.threads for config in distinct)
+    by_cores = usable_cores() // max(config.threads or 1 for config in distinct)
     by_memory = psutil.virtual_memory().available // (BASE_BYTES + max(map(_replay_bytes, distinct)))
     return max(1, min(by_cores, by_memory))
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from drlrun.core.errors import RunError, UsageError
 from drlrun.core.records import read_result
 from drlrun.run import mark_failed, provenance, resume
-from drlrun.tape import warm_up
+from drlrun.tape import divide_cores, warm_up
 
 LOG = "output.log"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -34,7 +34,7 @@ def preload() -> None:
     gc.freeze()  # or each fork's collector would touch, and so copy, every page of Python objects
 
 
-def work(folder: Path, parent: Connection, lifeline: tuple[int, int]) -> None:
+def work(folder: Path, parent: Connection, lifeline: tuple[int, int], workers: int) -> None:
     """Run the folder's job, sending its `Progress` and its notices (as text) to the parent."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
@@ -43,6 +43,7 @@ def work(folder: Path, parent: Connection, lifeline: tuple[int, int]) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)  # after the thread starts: only this one may take them
     _print_into(folder / LOG)
     logging.getLogger("drlrun").handlers = [_Forwarder(parent)]
+    divide_cores(workers)
     try:
         resume(folder, lambda progress: _send(parent, progress))
     except KeyboardInterrupt:

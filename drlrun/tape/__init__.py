@@ -5,11 +5,12 @@ of primitives; `replay` hands that to the interpreter in `machine`; `program` as
 On a GPU, `graph` takes the place of `lowering`, `replay` and `machine`.
 """
 
-from drlrun.tape.machine.native import blas_info, use_threads
+from drlrun.tape.machine.native import blas_info
 from drlrun.tape.machine.native import interpreter as warm_up
+from drlrun.tape.threads import divide_cores, usable_cores, use_threads
 from drlrun.tape.trees import TapeError
 from drlrun.tape.wrapper import Tape, engine
 
 tape = Tape
 
-__all__ = ["Tape", "TapeError", "blas_info", "engine", "tape", "use_threads", "warm_up"]
+__all__ = ["Tape", "TapeError", "blas_info", "divide_cores", "engine", "tape", "usable_cores", "use_threads", "warm_up"]

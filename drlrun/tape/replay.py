@@ -1,6 +1,7 @@
 """A recording in its final form: a table for the interpreter, with pauses for the ops that torch runs."""
 
 import ctypes
+import time
 from typing import Any
 
 import numpy as np
@@ -9,30 +10,61 @@ import torch
 from drlrun.tape.lowering.lower import lower
 from drlrun.tape.lowering.plan import plan
 from drlrun.tape.lowering.primitives import Row
+from drlrun.tape.lowering.share import HEAVY_ROW, cost, share
 from drlrun.tape.machine import native
 from drlrun.tape.machine import opcodes as o
 from drlrun.tape.record import Call, Recording
+from drlrun.tape.threads import CREW, Helper, Race
 from drlrun.tape.views import View
+
+HEAVY_TABLE = 20_000  # nanoseconds of heavy rows, from which helpers are worth a try
 
 
 class Replay:
     def __init__(self, recording: Recording) -> None:
         self.rows, self.memory = plan(lower(recording))
-        self.table = np.array([_encode(row) for row in self.rows], np.int64).reshape(-1)
-        self.cells = memoryview(self.table.data)
-        self.address, self.length, self.interpret = self.table.ctypes.data, len(self.rows), native.interpreter()
-        self.gradients = recording.gradients
-        numbered = list(enumerate(self.rows))
-        self.pauses = {index: _TorchCall(row.note) for index, row in numbered if row.kernel == o.TORCH}
+        self.alone, self.gradients = Table(self.rows), recording.gradients
+        self.race = Race() if sum(c for c in map(cost, self.rows) if c >= HEAVY_ROW) >= HEAVY_TABLE else None
+        self.shared: tuple[tuple[Helper, ...], Table] = (), self.alone
+
+    def run(self, addresses: list[int], turns: int) -> None:
+        """The arguments, then the results, lie at `addresses`. Each is contiguous, with one slice per turn."""
+        if self.race and CREW.helpers and CREW.busy.acquire(blocking=False):
+            try:
+                table = self._with_helpers(CREW.helpers) if self.race.shared else self.alone
+                began = time.perf_counter()
+                table.run(addresses, turns)
+                self.race.report(time.perf_counter() - began, turns)
+            finally:
+                CREW.busy.release()
+        else:
+            self.alone.run(addresses, turns)
+        for leaf, gradient in self.gradients:
+            leaf.grad = gradient
+
+    def _with_helpers(self, helpers: tuple[Helper, ...]) -> "Table":
+        if self.shared[0] is not helpers:
+            self.shared = helpers, Table(share(self.rows, [helper.mailbox for helper in helpers]))
+        for helper in helpers:
+            helper.summon()
+        return self.shared[1]
+
+
+class Table:
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self.array = np.array([_encode(row) for row in rows], np.int64).reshape(-1)
+        self.cells = memoryview(self.array.data)
+        self.address, self.length, self.interpret = self.array.ctypes.data, len(rows), native.interpreter()
+        self.pauses = {index: _TorchCall(row.note) for index, row in enumerate(rows) if row.kernel == o.TORCH}
         self.streams = [
             (row.note, index * o.WIDTH + (o.A if row.out else o.OUT))
-            for index, row in numbered
+            for index, row in enumerate(rows)
             if row.kernel == o.STREAM
         ]
         self.connected: list[int] = []
 
     def run(self, addresses: list[int], turns: int) -> None:
-        """The arguments, then the results, lie at `addresses`. Each is contiguous, with one slice per turn."""
         if addresses is not self.connected:
             self.connected = addresses
             for index, cell in self.streams:
@@ -47,8 +79,6 @@ class Replay:
                 raise ZeroDivisionError("An integer tensor was divided by zero.")
             self.pauses[index]()
             position = self.interpret(self.address, self.length, position + 1, end)
-        for leaf, gradient in self.gradients:
-            leaf.grad = gradient
 
 
 def _encode(row: Row) -> list[int]:

@@ -112,7 +112,8 @@ class Tape:
         result = program.run(leaves, ()) if program else self._eager(*tensors)
         arrays = tree_map(lambda tensor: tensor.cpu().numpy(), result)
         if isinstance(program, Interpreted):
-            self._staged[key] = program, [leaf.numpy() for leaf in leaves], program.replay.connected, arrays
+            inputs = [leaf.numpy() for leaf in leaves]
+            self._staged[key] = program, inputs, [array.ctypes.data for array in inputs + flatten(arrays)[0]], arrays
         return arrays
 
     def _eager(self, *args: Any) -> Any:
@@ -162,7 +163,7 @@ class Tape:
         if recording.on_gpu:
             return self._capture(Graph(self.function, self.name, recording, again), example)
         program = Interpreted(self.function, self.name, recording, again)
-        names = {pause.op.overloadpacket.__name__ for pause in program.replay.pauses.values()}
+        names = {pause.op.overloadpacket.__name__ for pause in program.replay.alone.pauses.values()}
         if slow := sorted(name for name in names if not any(word in name for word in HEAVY)):
             self._notice(f"leaves the tape for {', '.join(slow)}, which torch runs")
         return program

@@ -224,11 +224,19 @@ def test_products_and_their_gradients(seed, m, n, k, dtype, batch):
     check(with_gradients(torch.baddbmm if batch else torch.addmm), *operands, tolerance=1e-3)
 
 
+@pytest.mark.parametrize("depth", [3, 16, 17, 300, 512, 513])
+@pytest.mark.parametrize("width", [15, 32, 70, 96, 130])
+def test_linear_layers_and_transposes_of_any_size(depth, width):
+    torch.manual_seed(0)
+    x, weight = torch.randn(21, depth), torch.randn(width, depth + 2)[:, 1:-1]
+    check(lambda x, weight: (F.linear(x, weight), weight.mT.contiguous()), x, weight, tolerance=1e-4)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("seed", range(4))
 def test_large_products(dtype, seed):
     torch.manual_seed(seed)
-    check(with_gradients(torch.mm), random([300, 410], dtype), random([410, 350], dtype), tolerance=1e-3)
+    check(with_gradients(torch.mm), random([500, 610], dtype), random([610, 450], dtype), tolerance=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pytest
 import torch
 from torch import nn
 
-from drlrun.tape import TapeError, blas_info, engine, tape, use_threads
+from drlrun.tape import TapeError, engine, tape
 from drlrun.tape.machine import native
 
 SCALE, KEPT = 2.0, []
@@ -306,24 +306,13 @@ def test_bad_calls_name_the_remedy():
             call()
 
 
-def test_threads_reach_openblas():
-    before, x = torch.get_num_threads(), torch.ones(256, 256)
-    try:
-        use_threads(2)
-        assert tape(torch.mm)(x, x).eq(256).all()
-        use_threads(1)
-        assert {pool["num_threads"] for pool in native.threadpoolctl.threadpool_info()} == {blas_info()["threads"]}
-    finally:
-        use_threads(before)
-
-
 def test_a_damaged_or_unwritable_cache_is_survived(tmp_path, caplog):
     path = tmp_path / "code"
-    native._write(path, b"machine code")
+    native._write({path: b"machine code"})
     assert native._read(path) == b"machine code"
     path.write_bytes(path.read_bytes()[:-1])
     assert native._read(path) is None
-    native._write(path / "below a file", b"")
+    native._write({path / "below a file": b""})
     assert "XDG_CACHE_HOME" in caplog.text
 
 

@@ -95,9 +95,10 @@ def shift(op, x, bits):
 
 
 def lerp(a, b, weight):
+    """From the nearer end, as in torch, so that both ends are exact."""
     if isinstance(weight, Value):
-        return where(absolute(weight) < 0.5, multiply_add(b - a, weight, a), multiply_add(b - a, weight - 1, b))
-    return multiply_add(b - a, weight, a) if abs(weight) < 0.5 else multiply_add(b - a, weight - 1, b)
+        return where(absolute(weight) < 0.5, pointwise(o.LERP, a, b, weight), pointwise(o.LERP, b, a, 1 - weight))
+    return pointwise(o.LERP, a, b, weight) if abs(weight) < 0.5 else pointwise(o.LERP, b, a, 1 - weight)
 
 
 def sigmoid(x):

@@ -18,8 +18,9 @@ from drlrun.tape.machine import opcodes as o
 from drlrun.tape.views import Shape, View, dense_strides
 
 TYPES = {torch.float32: o.F32, torch.float64: o.F64, torch.int64: o.I64, torch.uint8: o.U8, torch.bool: o.U8}
+FLOAT_OPS = o.ABS, o.FLOOR, o.ROUND, o.MULTIPLY_ADD, o.LERP, o.GATE, o.TANH_SLOPE
 SHORT = 16  # a dimension shorter than this is better not the innermost loop
-THREADED_PRODUCT, LARGE_PRODUCT = 2**23, 2**27  # multiply-adds from which OpenBLAS's threads, or its packing, pay
+LARGE_PRODUCT = 2**27  # multiply-adds from which OpenBLAS's packing pays
 
 
 class Row(NamedTuple):
@@ -110,7 +111,7 @@ def pointwise(op: int, *operands: Any) -> Value:
         dtype = floating(dtype)
     if dtype == torch.float64 and o.EXP <= op <= o.TANH:
         return libm(("exp", "log", "tanh")[op - o.EXP], *operands)
-    if not dtype.is_floating_point and op in (o.ABS, o.FLOOR, o.ROUND, o.MULTIPLY_ADD, o.GATE, o.TANH_SLOPE):
+    if not dtype.is_floating_point and op in FLOAT_OPS:
         raise NotImplementedError(dtype)
     op = o.OR if (op, dtype) == (o.ADD, torch.bool) else op
     return _map(o.MAP, op, dtype, torch.bool if o.EQ <= op <= o.LE else dtype, *(cast(x, dtype) for x in operands))
@@ -124,7 +125,7 @@ def where(condition: Value, a: Any, b: Any) -> Value:
 def libm(name: str, *operands: Any) -> Value:
     """A function of C's maths library, one float64 at a time."""
     wide, dtype = torch.float64, floating(promote(*operands))
-    return cast(_map(o.LIBM, native.libm_address(name), wide, wide, *(cast(x, wide) for x in operands)), dtype)
+    return cast(_map(o.LIBM, native.libc_address(name), wide, wide, *(cast(x, wide) for x in operands)), dtype)
 
 
 def divide_integers(a: Any, b: Any) -> Value:
@@ -157,7 +158,7 @@ def copy(out: Value, source: Any) -> Value:
             loops.append((size, to, at))
     if out.dtype == torch.float32 and len(loops) == 2 and loops[0][2] == loops[1][1] == 1:
         (lines, out_line, _), (size, _, source_step) = loops
-        if lines % o.SQUARE == size % o.SQUARE == 0:
+        if min(lines, size) >= o.SQUARE and out_line > 0 and source_step > 0:
             return emit(o.TRANSPOSE, out.dtype, out, [source], (lines, size, out_line, source_step))
     if loops and loops[-1][0] < (4 if loops[-1][1] == 1 and loops[-1][2] in (0, 1) else SHORT):
         loops.sort(key=lambda loop: loop[0])
@@ -204,11 +205,11 @@ def matmul(a: Value, b: Value, bias: Value | None = None) -> Value:
         raise NotImplementedError(a.dtype)
 
     def tile_cost(rows: int, columns: int, right: Value) -> float:
-        return -(-rows // o.TILE_ROWS) * -(-columns // 32) * (6 * k + 20) + _packing_cost(right)
+        return -(-rows // 4) * -(-columns // 32) * (4 * k + 14) + _packing_cost(right)
 
     dots = m * n * (k / 16 + 6) + _packing_cost(a) + _packing_cost(b.transposed)
     tiles, flipped = tile_cost(m, n, b), tile_cost(n, m, a.transposed) + m * n
-    large = m * n * k >= (THREADED_PRODUCT if torch.get_num_threads() > 1 else LARGE_PRODUCT) and min(m, n, k) >= 32
+    large = m * n * k >= LARGE_PRODUCT and min(m, n, k) >= 32
     if bias is not None and (large or flipped < min(dots, tiles) or bias.expand((m, n)).strides[0]):
         return matmul(a, b) + bias
     if large:
@@ -220,14 +221,14 @@ def matmul(a: Value, b: Value, bias: Value | None = None) -> Value:
     if dots < tiles:
         a, b = _packed(a), _packed(b.transposed)
         return emit(o.DOTS, a.dtype, out, [a, b, line], (m, n, k, a.strides[0], b.strides[0]))
-    b = _packed(b)
-    return emit(o.PRODUCT, a.dtype, out, [a, b, line], (m, n, k, *a.strides, b.strides[0]))
+    b = b if b.dtype == torch.float32 and b.strides[0] == 1 < b.strides[1] and k <= o.PANEL_DEPTH else _packed(b)
+    return emit(o.PRODUCT, a.dtype, out, [a, b, line], (m, n, k, *a.strides, b.strides[0], b.strides[1] or 1))
 
 
 def _packing_cost(matrix: Value) -> int:
     if matrix.strides[1] == 1 or matrix.shape[1] == 1:
         return 0
-    return matrix.size // (1 if any(size % o.SQUARE for size in matrix.shape) else 3)
+    return matrix.size // (1 if min(matrix.shape) < o.SQUARE else 3)
 
 
 def _packed(matrix: Value) -> Value:

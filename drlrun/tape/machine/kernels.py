@@ -1,20 +1,16 @@
 # mypy: allow-untyped-defs
-"""The interpreter: one Numba function that walks a table and runs a small kernel for each row.
+"""The interpreter: one Numba function that walks a table and runs a small kernel for each row."""
 
-When no compiled copy is cached, `native` runs this file as a script, which prints the LLVM IR. It imports its
-neighbours directly, to skip the package's import of torch.
-"""
-
-import gc
-import math
-
+import handover
 import opcodes as o
-import simd
-from maps import combine, map_row
-from numba import cfunc, float32, float64, int64, uint8
-from opcodes import NUMBERS, OUT, A, B, C
-from simd import LANES, OPTIONS, compiled, fma, load, numbers, pointer, splat, store, where
+import system
+from maps import combine
+from multiply import multiply
+from numba import float32, float64, int64, types, uint8
+from opcodes import OUT, A, B
+from simd import LANES, compiled, load, numbers, pointer, splat, store
 
+map_row = types.ExternalFunction("drlrun_map_row", int64(int64))  # compiled apart, at the same time
 FLUSH_TO_ZERO = 0x8000
 
 
@@ -77,71 +73,11 @@ def move(row, kind):
 
 
 @compiled
-def transpose(row):
-    lines, size, out_line, a_step = numbers(row)[:4]
-    for i in range(0, lines, o.SQUARE):
-        for j in range(0, size, o.SQUARE):
-            target, source = row[OUT] + 4 * (i * out_line + j), row[A] + 4 * (j * a_step + i)
-            simd.transpose_square(target, 4 * out_line, source, 4 * a_step)
-
-
-@compiled
-def product(row, kind):
-    """out = a @ b + c, with or without ReLU, a tile at a time. Unlike BLAS it does not repack small matrices."""
-    out, a, b, c = pointer(row[OUT], kind), pointer(row[A], kind), pointer(row[B], kind), pointer(row[C], kind)
-    m, n, k, a_line, a_step, b_line, relu = numbers(row)[:7]
-    floor = splat(0.0 if relu else -math.inf, kind)
-    for j in range(0, n, LANES):
-        count = n - j
-        bias = load(c, j, count)
-        for i0 in range(0, m, o.TILE_ROWS):
-            last = m - 1  # a tile that overhangs repeats the last row
-            i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
-            i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
-            s0 = s1 = s2 = s3 = s4 = s5 = bias
-            for p in range(k):
-                line, at = load(b, p * b_line + j, count), p * a_step
-                s0, s1 = fma(a[i0 * a_line + at], line, s0), fma(a[i1 * a_line + at], line, s1)
-                s2, s3 = fma(a[i2 * a_line + at], line, s2), fma(a[i3 * a_line + at], line, s3)
-                s4, s5 = fma(a[i4 * a_line + at], line, s4), fma(a[i5 * a_line + at], line, s5)
-            store(out, i0 * n + j, count, where(s0 < floor, floor, s0))
-            store(out, i1 * n + j, count, where(s1 < floor, floor, s1))
-            store(out, i2 * n + j, count, where(s2 < floor, floor, s2))
-            store(out, i3 * n + j, count, where(s3 < floor, floor, s3))
-            store(out, i4 * n + j, count, where(s4 < floor, floor, s4))
-            store(out, i5 * n + j, count, where(s5 < floor, floor, s5))
-
-
-@compiled
-def dots(row, kind):
-    """out = a @ b.T + c, one dot product at a time: for results too narrow to fill a tile."""
-    out, a, b, c = pointer(row[OUT], kind), pointer(row[A], kind), pointer(row[B], kind), pointer(row[C], kind)
-    m, n, k, a_line, b_line = numbers(row)[:5]
-    whole = k - k % LANES
-    for i in range(m):
-        for j in range(n):
-            sums = splat(0, kind)
-            for p in range(0, whole, LANES):
-                sums = fma(load(a, i * a_line + p, LANES), load(b, j * b_line + p, LANES), sums)
-            if whole < k:
-                sums = fma(load(a, i * a_line + whole, k - whole), load(b, j * b_line + whole, k - whole), sums)
-            out[i * n + j] = simd.total(sums) + c[j]
-
-
-@compiled
-def gemm(row, address):
-    """BLAS takes every argument by reference, so it reads the row's own cells. C points to 0 and 1."""
-    at, one = address + 8 * (NUMBERS + 1), row[C] + (4 if row[o.TYPE] == o.F32 else 8)
-    shape = at, at + 8, at + 16, at + 24, at + 32
-    simd.call(row[NUMBERS], (*shape, one, row[A], at + 40, row[B], at + 48, row[C], row[OUT], at + 16))
-
-
-@compiled
 def libm(row):
     out, a, b = pointer(row[OUT], float64), pointer(row[A], float64), pointer(row[B], float64)
     function, size, a_step, b_step = numbers(row)[:4]
     for i in range(size):
-        out[i] = simd.call(function, (a[i * a_step], b[i * b_step]))
+        out[i] = system.call(function, (a[i * a_step], b[i * b_step]))
 
 
 @compiled
@@ -169,14 +105,14 @@ def divide(row):
 
 def interpret(table, length, position, end):
     """Run the table's rows in a cycle from `position` to `end`, and return the position reached."""
-    mode = simd.set_float_mode(-1, FLUSH_TO_ZERO)  # Adam's moments decay into denormals, which are slow
+    mode = system.set_float_mode(-1, FLUSH_TO_ZERO)  # Adam's moments decay into denormals, which are slow
     turn, index = position // length, position % length
     while position < end:
         address = table + index * o.WIDTH * 8
         row = pointer(address, int64)
         kernel, kind = row[o.KERNEL], row[o.TYPE]
         if kernel == o.MAP:
-            map_row(row)
+            map_row(address)
         elif kernel <= o.PUT:
             if kind == o.F32:
                 move(row, float32)
@@ -186,28 +122,23 @@ def interpret(table, length, position, end):
                 move(row, int64)
             else:
                 move(row, uint8)
-        elif kernel == o.TRANSPOSE:
-            transpose(row)
-        elif kernel == o.PRODUCT:
-            product(row, float32) if kind == o.F32 else product(row, float64)
-        elif kernel == o.DOTS:
-            dots(row, float32) if kind == o.F32 else dots(row, float64)
-        elif kernel == o.GEMM:
-            gemm(row, address)
+        elif kernel <= o.GEMM:
+            multiply(row, address)
         elif kernel == o.LIBM:
             libm(row)
         elif kernel == o.STREAM:  # this turn's slice of an argument or a result
             size, out_step, a_step = numbers(row)[:3]
-            simd.copy_bytes(row[OUT] + turn * out_step, row[A] + turn * a_step, size)
+            system.copy_bytes(row[OUT] + turn * out_step, row[A] + turn * a_step, size)
+        elif kernel == o.OFFER:
+            handover.offer(row, address)
+        elif kernel == o.RECLAIM:
+            done = handover.reclaim(row)
+            position, index = position + done, index + done
+        elif kernel == o.SERVE:
+            handover.serve(row)
         elif not (locate(row) if kernel == o.LOCATE else kernel == o.DIVIDE and divide(row)):
             break
         position += 1
         turn, index = (turn + 1, 0) if index + 1 == length else (turn, index + 1)
-    simd.set_float_mode(0, mode)
+    system.set_float_mode(0, mode)
     return position
-
-
-if __name__ == "__main__":
-    gc.disable()  # the compiler makes millions of objects, and this process is about to end
-    function = cfunc("int64(int64, int64, int64, int64)", **OPTIONS)(interpret)
-    print(function.native_name, function.inspect_llvm(), sep="\n")

@@ -60,6 +60,8 @@ def float32_function(op, x):
 def float_op(op, a, b, c):
     if op == o.MULTIPLY_ADD:
         return fma(a, b, c)
+    if op == o.LERP:
+        return fma(b - a, c, a)
     if op == o.DIV:
         return a / b
     if op == o.TANH_SLOPE:
@@ -148,9 +150,9 @@ map_float32, map_float64 = make_map(float32, float32_op), make_map(float64, floa
 map_int64, map_uint8 = make_map(int64, integer_op), make_map(uint8, integer_op)
 
 
-@compiled
-def map_row(row):
+def map_row(address):
     """Inlined with a constant op, the loop loses its switch. The ops that see whole layers are worth the code."""
+    row = pointer(address, int64)
     op, kind = row[NUMBERS], row[o.TYPE]
     if kind == o.F64:
         map_float64(row, op)
@@ -160,8 +162,12 @@ def map_row(row):
         map_uint8(row, op)
     elif op == o.MUL:
         map_float32(row, int64(o.MUL))
+    elif op == o.ADD:
+        map_float32(row, int64(o.ADD))
     elif op == o.SUB:
         map_float32(row, int64(o.SUB))
+    elif op == o.LERP:
+        map_float32(row, int64(o.LERP))
     elif op == o.MULTIPLY_ADD:
         map_float32(row, int64(o.MULTIPLY_ADD))
     elif op == o.GATE:
@@ -172,3 +178,4 @@ def map_row(row):
         map_float32(row, int64(o.TANH_SLOPE))
     else:
         map_float32(row, op)
+    return 0

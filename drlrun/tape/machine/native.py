@@ -12,14 +12,14 @@ import logging
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import threadpoolctl
 import torch
 
-SOURCES = "opcodes.py", "simd.py", "maps.py", "kernels.py", "native.py"
-SYMBOL = "drlrun_interpret"
+UNITS = {"maps": "map_row", "kernels": "interpret"}  # modules, with the function that each is compiled for
 
 
 @functools.cache
@@ -29,40 +29,31 @@ def interpreter() -> Any:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=3, jit=True)
-    sources = [Path(__file__).with_name(name).read_bytes() for name in SOURCES]
-    key = hashlib.sha256(repr((sources, machine.triple, cpu, features, llvm.llvm_version_info)).encode()).hexdigest()
-    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drlrun" / f"tape-{key[:16]}.bin"
-    code = _read(path)
-    if code is None:
+    machine = llvm.Target.from_default_triple().create_target_machine(jit=True)
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    host = machine.triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), llvm.llvm_version_info
+    key = hashlib.sha256(repr((sources, host)).encode()).hexdigest()
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drlrun"
+    paths = [folder / f"tape-{key[:16]}-{unit}.bin" for unit in UNITS]
+    codes = [code for code in map(_read, paths) if code]
+    if len(codes) < len(UNITS):
         logging.getLogger("drlrun").warning("Compiling the tape engine for this machine: a few seconds, only once.")
-        code = _compile(llvm, machine)
-        _write(path, code)
+        with ThreadPoolExecutor() as pool:
+            codes = list(pool.map(_compile, UNITS))
+        _write(dict(zip(paths, codes, strict=True)))
     loader = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    loader.add_object_file(llvm.ObjectFileRef.from_data(code))
+    for code in codes:
+        loader.add_object_file(llvm.ObjectFileRef.from_data(code))
     loader.finalize_object()
-    function: Any = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(loader.get_function_address(SYMBOL))
+    function: Any = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(loader.get_function_address("drlrun_interpret"))
     function.loader = loader  # it owns the code
     return function
 
 
-def _compile(llvm: Any, machine: Any) -> bytes:
-    """Numba's own optimiser is off, as it would go over each kernel again for every caller."""
+def _compile(unit: str) -> bytes:
     settings = {"NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0", "PYTHONSAFEPATH": ""}
-    command = [sys.executable, str(Path(__file__).with_name("kernels.py"))]
-    entry, text = subprocess.check_output(command, env=os.environ | settings, text=True).split("\n", 1)
-    module = llvm.parse_assembly(text)
-    for function in module.functions:
-        if function.name != entry and not function.is_declaration:
-            function.linkage = "internal"
-            function.add_function_attribute("alwaysinline")
-    module.get_function(entry).name = SYMBOL
-    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
-    builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
-    return machine.emit_object(module)
+    command = [sys.executable, str(Path(__file__).with_name("build.py")), unit, UNITS[unit]]
+    return subprocess.check_output(command, env=os.environ | settings)
 
 
 def _read(path: Path) -> bytes | None:
@@ -74,18 +65,22 @@ def _read(path: Path) -> bytes | None:
     return None
 
 
-def _write(path: Path, code: bytes) -> None:
+def _write(codes: dict[Path, bytes]) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(hashlib.sha256(code).digest() + code)
+        for path, code in codes.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(hashlib.sha256(code).digest() + code)
     except OSError as error:
         logging.getLogger("drlrun").warning(f"Cannot keep it ({error}): set XDG_CACHE_HOME to a writable folder.")
 
 
-@functools.cache
-def libm_address(name: str) -> int:
-    function = getattr(ctypes.CDLL("ucrtbase" if os.name == "nt" else None), name)
+def address_of(function: Any) -> int:
     return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+@functools.cache
+def libc_address(name: str) -> int:
+    return address_of(getattr(ctypes.CDLL("ucrtbase" if os.name == "nt" else None), name))
 
 
 @functools.cache
@@ -104,7 +99,7 @@ def blas_address(name: str) -> int:
     return get_pointer(capsule, get_name(capsule))
 
 
-def use_threads(count: int) -> None:
+def use_library_threads(count: int) -> None:
     """Set the threads of torch and of OpenBLAS, which torch's setting does not reach."""
     torch.set_num_threads(count)
     if _openblas.cache_info().currsize:

@@ -8,14 +8,14 @@ KERNEL, TYPE, OUT, A, B, C, NUMBERS = range(7)
 
 F32, F64, I64, U8 = range(4)
 
-# Kernels. The last three can stop the interpreter: a bad index, a division by zero, an op that torch must run.
-MAP, COPY, REDUCE, TAKE, PUT, TRANSPOSE, PRODUCT, DOTS, GEMM, LIBM, STREAM, LOCATE, DIVIDE, TORCH = range(14)
+MAP, COPY, REDUCE, TAKE, PUT, TRANSPOSE, PRODUCT, DOTS, GEMM, LIBM, STREAM = range(11)
+OFFER, RECLAIM, SERVE = range(11, 14)  # these pass rows between threads
+LOCATE, DIVIDE, TORCH = range(14, 17)  # these can stop: a bad index, a division by zero, an op that torch must run
 
 # What MAP does to each element, grouped by the number of operands.
 FROM_F32, FROM_F64, FROM_I64, FROM_U8, ABS, SQRT, FLOOR, ROUND, EXP, LOG, TANH = range(11)
 ADD, SUB, MUL, DIV, MAX, MIN, AND, OR, XOR, SHIFT_LEFT, SHIFT_RIGHT, TANH_SLOPE, EQ, NE, LT, LE = range(11, 27)
-MULTIPLY_ADD, GATE, WHERE = range(27, 30)
+MULTIPLY_ADD, LERP, GATE, WHERE = range(27, 31)
 
-# PRODUCT computes this many rows at once: their sums just fit the registers of AVX2.
-TILE_ROWS = 6
+PANEL_DEPTH = 512  # the most lines of a transposed float32 matrix that PRODUCT takes as it lies
 SQUARE = 16  # TRANSPOSE moves squares of this side

@@ -6,7 +6,6 @@ aliases an input, and give the same bits whatever the alignment.
 
 import functools
 import operator
-import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -27,15 +26,15 @@ compiled = njit(**OPTIONS, **NO_WRAPPERS)
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
 class VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
 def builtin(typer: Callable[..., Any]) -> Callable[..., Any]:
@@ -49,7 +48,7 @@ def builtin(typer: Callable[..., Any]) -> Callable[..., Any]:
     return register
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+def call_named(builder: Any, name: str, result: Any, *args: Any) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
@@ -59,16 +58,16 @@ def _lanes(values: Any) -> Any:
     return ir.Constant(ir.VectorType(INT32, len(values)), values)
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, INT32(0))
-    return builder.shuffle_vector(single, single, _lanes([0] * LANES))
+def _splat(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    value = context.cast(builder, value, kind, vector.dtype)
+    single = builder.insert_element(context.get_value_type(vector)(None), value, INT32(0))
+    return builder.shuffle_vector(single, single, _lanes([0] * vector.lanes))
 
 
 def _vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     """The operands, with each scalar spread over a vector of the others' type."""
-    dtype = _first_vector(*kinds).dtype
     return [
-        value if isinstance(kind, Vector) else _splat(builder, context.cast(builder, value, kind, dtype))
+        value if isinstance(kind, Vector) else _splat(context, builder, value, kind, _first_vector(*kinds))
         for kind, value in zip(kinds, values, strict=True)
     ]
 
@@ -78,7 +77,7 @@ def _first_vector(*kinds: Any) -> Any:
 
 
 def _suffix(vector: Any) -> str:
-    return f"v{LANES}{vector.element.intrinsic_name}"
+    return f"v{vector.count}{vector.element.intrinsic_name}"
 
 
 def _define_operator(function: Any, on_floats: str, on_integers: str) -> None:
@@ -87,7 +86,7 @@ def _define_operator(function: Any, on_floats: str, on_integers: str) -> None:
 
     def typer(a: Any, b: Any) -> Any:
         vector = _first_vector(a, b)
-        return Vector(types.boolean) if vector and compares else vector
+        return Vector(types.boolean, vector.lanes) if vector and compares else vector
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         dtype, (a, b) = _first_vector(*signature.args).dtype, _vectors(context, builder, signature.args, args)
@@ -115,7 +114,7 @@ def _float_function(name: str, typer: Callable[..., Any]) -> Any:
     @builtin(typer)
     def generate(context: Any, builder: Any, signature: Any, *args: Any) -> Any:
         args = tuple(_vectors(context, builder, signature.args, args))
-        return _call(builder, f"llvm.{name}.{_suffix(args[0].type)}", args[0].type, *args)
+        return call_named(builder, f"llvm.{name}.{_suffix(args[0].type)}", args[0].type, *args)
 
     return generate
 
@@ -131,7 +130,7 @@ def where(context: Any, builder: Any, signature: Any, mask: Any, *choices: Any) 
 
 @builtin(lambda value, kind: Vector(kind.dtype))
 def splat(context: Any, builder: Any, signature: Any, value: Any, _: Any) -> Any:
-    return _splat(builder, context.cast(builder, value, signature.args[0], signature.return_type.dtype))
+    return _splat(context, builder, value, signature.args[0], signature.return_type)
 
 
 @builtin(lambda vector, kind: Vector(kind.dtype))
@@ -172,36 +171,43 @@ def numbers(context: Any, builder: Any, signature: Any, row: Any) -> Any:
     return cgutils.pack_array(builder, [builder.load(builder.gep(row, [INT64(i)])) for i in range(NUMBERS, WIDTH)])
 
 
-def _masked(builder: Any, count: Any, access: Callable[[Any], Any]) -> None:
+def _masked(builder: Any, count: Any, lanes: int, access: Callable[[Any], Any]) -> None:
     """Run `access` on the first `count` lanes. Where masks are slow, whole vectors take a branch without one."""
-    whole = builder.icmp_signed(">=", count, INT64(LANES))
-    bits = builder.not_(builder.shl(INT64(-1), builder.select(whole, INT64(LANES), count)))
-    mask = builder.bitcast(builder.trunc(bits, ir.IntType(LANES)), ir.VectorType(ir.IntType(1), LANES))
+    whole = builder.icmp_signed(">=", count, INT64(lanes))
+    bits = builder.select(whole, INT64(-1), builder.not_(builder.shl(INT64(-1), count)))
+    mask = builder.bitcast(builder.trunc(bits, ir.IntType(lanes)), ir.VectorType(ir.IntType(1), lanes))
     if WIDE:
         access(mask)
         return
     with builder.if_else(whole) as branches:
-        for branch, lanes in zip(branches, (mask.type([1] * LANES), mask), strict=True):
+        for branch, chosen in zip(branches, (mask.type([1] * lanes), mask), strict=True):
             with branch:
-                access(lanes)
+                access(chosen)
 
 
-@builtin(lambda array, start, count: Vector(array.dtype))
-def load(context: Any, builder: Any, signature: Any, array: Any, start: Any, count: Any) -> Any:
-    """`array[start : start + min(count, LANES)]`, padded with zeros."""
-    kind = context.get_value_type(signature.return_type)
-    address = builder.bitcast(builder.gep(array, [start]), kind.as_pointer())
-    name, result = f"llvm.masked.load.{_suffix(kind)}.p0", cgutils.alloca_once(builder, kind)
-    read = functools.partial(_call, builder, name, kind, address, INT32(1))
-    _masked(builder, count, lambda mask: builder.store(read(mask, kind(None)), result))
-    return builder.load(result)
+def loader(lanes: int) -> Any:
+    @builtin(lambda array, start, count: Vector(array.dtype, lanes))
+    def load(context: Any, builder: Any, signature: Any, array: Any, start: Any, count: Any) -> Any:
+        """`array[start : start + min(count, lanes)]`, padded with zeros."""
+        kind = context.get_value_type(signature.return_type)
+        address = builder.bitcast(builder.gep(array, [start]), kind.as_pointer())
+        name, result = f"llvm.masked.load.{_suffix(kind)}.p0", cgutils.alloca_once(builder, kind)
+        read = functools.partial(call_named, builder, name, kind, address, INT32(1))
+        _masked(builder, count, lanes, lambda mask: builder.store(read(mask, kind(None)), result))
+        return builder.load(result)
+
+    return load
+
+
+load = loader(LANES)
 
 
 @builtin(lambda array, start, count, vector: types.none)
 def store(context: Any, builder: Any, signature: Any, array: Any, start: Any, count: Any, vector: Any) -> Any:
     address = builder.bitcast(builder.gep(array, [start]), vector.type.as_pointer())
     name = f"llvm.masked.store.{_suffix(vector.type)}.p0"
-    _masked(builder, count, lambda mask: _call(builder, name, ir.VoidType(), vector, address, INT32(1), mask))
+    write = functools.partial(call_named, builder, name, ir.VoidType(), vector, address, INT32(1))
+    _masked(builder, count, vector.type.count, write)
     return context.get_dummy_value()
 
 
@@ -220,32 +226,3 @@ def transpose_square(context: Any, builder: Any, signature: Any, *args: Any) -> 
     for line, target in zip(lines, targets, strict=True):
         builder.store(line, target, align=1)
     return context.get_dummy_value()
-
-
-@builtin(lambda target, source, size: types.none)
-def copy_bytes(context: Any, builder: Any, signature: Any, target: Any, source: Any, size: Any) -> Any:
-    target, source = (builder.inttoptr(end, cgutils.voidptr_t) for end in (target, source))
-    cgutils.raw_memmove(builder, target, source, size, 1)
-    return context.get_dummy_value()
-
-
-@builtin(lambda address, args: types.float64)
-def call(context: Any, builder: Any, signature: Any, address: Any, args: Any) -> Any:
-    """Call the C function at an address, so that the cached code links to no library."""
-    args = cgutils.unpack_tuple(builder, args)
-    kind = ir.FunctionType(ir.DoubleType(), [arg.type for arg in args])
-    return builder.call(builder.inttoptr(address, kind.as_pointer()), args)
-
-
-@builtin(lambda keep, add: types.int64)
-def set_float_mode(context: Any, builder: Any, signature: Any, keep: Any, add: Any) -> Any:
-    """Change x86's MXCSR register to `old & keep | add`, and return the old value. Others have fast denormals."""
-    if platform.machine() not in ("x86_64", "AMD64"):
-        return INT64(0)
-    cell = cgutils.alloca_once(builder, INT32)
-    address = builder.bitcast(cell, cgutils.voidptr_t)
-    _call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), address)
-    old = builder.zext(builder.load(cell), INT64)
-    builder.store(builder.trunc(builder.or_(builder.and_(old, keep), add), INT32), cell)
-    _call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), address)
-    return old

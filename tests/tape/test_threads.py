@@ -1,0 +1,166 @@
+"""Sharing a replay among threads changes no bit, whichever of them runs first."""
+
+import random
+import threading
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from drlrun.nets.optimizer import Optimizer
+from drlrun.tape import blas_info, divide_cores, replay, tape, threads, use_threads
+from drlrun.tape.lowering import share
+from drlrun.tape.machine import native
+from drlrun.tape.machine import opcodes as o
+from tests.support import ALGOS, NEED_TABLES, tiny, trained
+
+
+class AlwaysShared(threads.Race):
+    def __init__(self):
+        self.shared = True
+
+    def report(self, seconds, turns):
+        pass
+
+
+@pytest.fixture
+def hire(monkeypatch):
+    """Sets the number of helpers, which then share every table. Torch keeps its one thread."""
+    monkeypatch.setattr(replay, "Race", AlwaysShared)
+    monkeypatch.setattr(replay, "HEAVY_TABLE", 0)
+    monkeypatch.setattr(share, "HEAVY_STAGE", 0)
+    return lambda count: monkeypatch.setattr(threads.CREW, "helpers", tuple(threads.Helper() for _ in range(count)))
+
+
+def in_any_order(shares, mailboxes):
+    """One of the orders in which threads could run a stage's rows."""
+    shuffler, queues, rows = random.Random(0), [list(rows) for rows in shares if rows], []
+    while queues := [queue for queue in queues if queue]:
+        queue = shuffler.choice(queues)
+        rows += [queue.pop(0) for _ in range(shuffler.randint(1, len(queue)))]
+    return rows
+
+
+def fit(batch, widths, layer, dtype=torch.float32):
+    torch.manual_seed(0)
+    first, second = widths
+    net = nn.Sequential(nn.Linear(5, first), layer(first), nn.Linear(first, second), nn.ReLU(), nn.Linear(second, 3))
+    optimizer = Optimizer(net.to(dtype).parameters(), lambda: 0.01, max_grad_norm=1.0)
+
+    def update(x, labels):
+        outputs = net(x)
+        return outputs, optimizer.minimize(-outputs.log_softmax(1).gather(1, labels).mean())
+
+    fast, data = tape(update), (torch.randn(4, batch, 5, dtype=dtype), torch.randint(3, (4, batch, 1)))
+    return fast.scan(*data), fast(data[0][0], data[1][0]), optimizer.weights, fast
+
+
+sizes = st.sampled_from([1, 7, 33, 64, 100, 260])
+layers = st.sampled_from([lambda _: nn.Tanh(), lambda _: nn.GELU(), lambda _: nn.Dropout(), nn.LayerNorm])
+
+
+@pytest.mark.parametrize("order", ["real threads", "shuffled", "no helper comes"])
+def test_shared_updates_have_the_same_bits(order, hire, monkeypatch):
+    if order == "shuffled":
+        monkeypatch.setattr(share, "_in_parallel", in_any_order)
+    if order != "real threads":
+        monkeypatch.setattr(threads.Helper, "summon", lambda _: None)
+
+    @given(sizes, st.tuples(sizes, sizes), layers, st.sampled_from([torch.float32, torch.float64]), st.integers(1, 4))
+    def check(batch, widths, layer, dtype, helpers):
+        hire(0)
+        alone = fit(batch, widths, layer, dtype)[:3]
+        hire(helpers)
+        torch.testing.assert_close(fit(batch, widths, layer, dtype)[:3], alone, rtol=0, atol=0)
+
+    check()
+
+
+@pytest.mark.parametrize("algo", [algo for algo in ALGOS if algo not in NEED_TABLES])
+def test_every_algorithm_learns_the_same_weights_when_shared(algo, hire, monkeypatch):
+    overrides = *tiny(algo), "network.hidden=[32,32]", "total_steps=200"
+    alone = trained(*overrides).weights_sha256()
+    monkeypatch.setattr(share, "HEAVY_ROW", 1)
+    monkeypatch.setattr(share, "_in_parallel", in_any_order)
+    hire(2)
+    assert trained(*overrides).weights_sha256() == alone
+
+
+def test_the_helper_is_offered_about_half_of_a_wide_update(hire):
+    hire(1)
+    (program,) = fit(256, (256, 256), lambda _: nn.ReLU())[-1]._programs.values()
+    rows = program.replay.shared[1].rows
+    offered = [row for i, x in enumerate(rows) if x.kernel == o.RECLAIM for row in rows[i + 1 :][: x.numbers[2]]]
+    assert sum(map(share.cost, offered)) / sum(map(share.cost, rows)) == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_bad_index_between_shared_stages_raises_and_leaves_the_tape_usable(hire):
+    hire(1)
+    weights = torch.ones(128, 128)
+    fast = tape(lambda rows: ((weights @ weights)[rows] @ weights).sum())
+    assert fast(torch.arange(128)) == 128**4
+    with pytest.raises(IndexError):
+        fast(torch.arange(128) + 1)
+    assert fast(torch.arange(128)) == 128**4
+
+
+def test_an_idle_helper_ends():
+    helper = threads.Helper()
+    helper.summon()
+    helper.thread.join(60)
+    assert not helper.thread.is_alive()
+
+
+def test_a_machine_that_refuses_threads_still_replays(hire, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    hire(1)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert tape(torch.mm)(torch.ones(128, 128), torch.ones(128, 128)).eq(128).all()
+
+
+@pytest.mark.parametrize("paces", [[(1.0, 0.55), (1.0, 3.0)], [(1.0, 1.5), (1.0, 0.6)]], ids=["busier", "quieter"])
+def test_the_race_follows_the_quicker_way(paces):
+    race = threads.Race()
+    for pace in paces:
+        spent = 0.0
+        for _ in range(2000):
+            spent += pace[race.shared]
+            race.report(pace[race.shared], 1)
+        assert spent < 1.05 * 2000 * min(pace)
+
+
+@pytest.mark.parametrize(
+    ("count", "cores", "processes", "helpers"),
+    [
+        (None, 2, 1, 1),
+        (None, 1, 1, 0),
+        (None, 64, 1, 3),
+        (None, 8, 8, 0),
+        (None, 8, 4, 1),
+        (None, 2, 3, 0),
+        (2, 1, 1, 1),
+    ],
+)
+def test_spare_cores_go_to_the_tape_alone(count, cores, processes, helpers, monkeypatch):
+    monkeypatch.setattr(threads, "usable_cores", lambda: cores)
+    try:
+        divide_cores(processes)
+        use_threads(count)
+        assert (len(threads.CREW.helpers), torch.get_num_threads()) == (helpers, count or 1)
+    finally:
+        divide_cores(1)
+        use_threads(1)
+
+
+def test_threads_reach_openblas():
+    x = torch.ones(512, 512)
+    try:
+        use_threads(2)
+        assert tape(torch.mm)(x, x).eq(512).all()
+    finally:
+        use_threads(1)
+    assert {pool["num_threads"] for pool in native.threadpoolctl.threadpool_info()} == {blas_info()["threads"]}
