@@ -56,4 +56,5 @@ def importing() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)  # recording a tape makes thousands of objects, all of them needed
         gc.enable()

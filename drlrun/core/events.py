@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.compat.proto.types_pb2 import DT_STRING
@@ -63,19 +64,7 @@ def _plugin(name: str, content: bytes = b"") -> dict[str, Any]:
     return {"plugin_data": {"plugin_name": name, "content": content}}
 
 
-def _remainder(byte: int) -> int:
-    for _ in range(8):
-        byte = byte >> 1 ^ (0x82F63B78 if byte & 1 else 0)
-    return byte
-
-
-_REMAINDERS = [_remainder(byte) for byte in range(256)]
-
-
 def _checksum(data: bytes) -> bytes:
     """CRC-32C, rotated and offset as the TFRecord format asks."""
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc = _REMAINDERS[(crc ^ byte) & 0xFF] ^ crc >> 8
-    crc ^= 0xFFFFFFFF
+    crc = google_crc32c.value(data)
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)

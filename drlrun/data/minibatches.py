@@ -18,9 +18,9 @@ def minibatches(rows: Rows, size: int, noise: Noise, epochs: int = 1) -> Rows:
 
     Rows from a pass's start fill up its last minibatch, so none is dropped and no update rests on a lone leftover.
     """
-    count = len(rows[0])
+    count, shuffler = len(rows[0]), noise.generator()
     positions = np.arange(count + -count % size) % count
-    order = torch.as_tensor(np.concatenate([noise.generator().permutation(count)[positions] for _ in range(epochs)]))
+    order = torch.as_tensor(np.concatenate([shuffler.permutation(count)[positions] for _ in range(epochs)]))
     return type(rows)(*(field.index_select(0, order).view(-1, size, *field.shape[1:]) for field in rows))
 
 

@@ -2,7 +2,6 @@
 
 from torch import Tensor
 
-from drlrun.core.registry import lookup
 from drlrun.estimators.sample import Sample
 from drlrun.estimators.settings import VALUE_TARGETS
 from drlrun.maths.losses import standardize
@@ -19,7 +18,7 @@ def advantages(sample: Sample) -> Tensor:
 
 def value_targets(sample: Sample) -> Tensor:
     """What the critic is fitted to."""
-    return lookup("target", VALUE_TARGETS[sample.config.value_target])(sample)
+    return sample.target(VALUE_TARGETS[sample.config.value_target])
 
 
 def policy_gradient(sample: Sample, entropy_weight: float = 0.0) -> tuple[Tensor, dict[str, Tensor]]:

@@ -22,9 +22,15 @@ class Sample:
     policy: nn.Module
     critic: Callable[[Tensor], Tensor] | None
 
+    def target(self, name: str) -> Tensor:
+        """Worked out once, since the policy and the critic often want the same one."""
+        if name not in self._known_targets:
+            self._known_targets[name] = lookup("target", name)(self)
+        return self._known_targets[name]
+
     @cached_property
     def targets(self) -> Tensor:
-        return lookup("target", self.config.target)(self)
+        return self.target(self.config.target)
 
     @cached_property
     def baselines(self) -> Tensor:
@@ -78,6 +84,10 @@ class Sample:
                     for observations, actions, weights in zip(*(c.split(lengths) for c in columns), strict=True)
                 ]
             )
+
+    @cached_property
+    def _known_targets(self) -> dict[str, Tensor]:
+        return {}
 
     def _values(self, observations: Tensor) -> Tensor:
         if self.critic is None:

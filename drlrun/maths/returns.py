@@ -5,6 +5,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from drlrun.maths.shapes import same_shape
 
@@ -15,7 +16,7 @@ def discounted_sums(terms: Tensor, ends: Tensor, discount: float) -> Tensor:
     sums, weights = terms, discount * (~ends).to(terms.dtype)
     # Each round doubles how far ahead the sums reach: log₂(length) rounds in place of a loop over time.
     for reach in (2**k for k in range((len(terms) - 1).bit_length())):
-        sums, weights = sums + weights * _ahead(sums, reach), weights * _ahead(weights, reach)
+        sums, weights = sums.addcmul(weights, _ahead(sums, reach)), weights * _ahead(weights, reach)
     return sums
 
 
@@ -62,4 +63,4 @@ def times(ends: Tensor) -> Tensor:
 
 
 def _ahead(values: Tensor, steps: int) -> Tensor:
-    return torch.cat([values[steps:], values.new_zeros(steps)])
+    return pad(values, (-steps, steps))

@@ -15,11 +15,12 @@ from pathlib import Path
 
 from drlrun.core.errors import RunError, UsageError
 from drlrun.core.records import read_result
-from drlrun.run import mark_failed, provenance, resume
+from drlrun.run import Progress, mark_failed, provenance, resume
 from drlrun.tape import divide_cores, warm_up
 
 LOG = "output.log"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+REPORT_SECONDS = 0.2
 GRACE_SECONDS = 30  # for a job to save itself once it is told to stop
 
 
@@ -45,7 +46,7 @@ def work(folder: Path, parent: Connection, lifeline: tuple[int, int], workers: i
     logging.getLogger("drlrun").handlers = [_Forwarder(parent)]
     divide_cores(workers)
     try:
-        resume(folder, lambda progress: _send(parent, progress))
+        resume(folder, _Reporter(parent))
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
@@ -77,6 +78,19 @@ def _print_into(path: Path) -> None:
 def _send(parent: Connection, message: object) -> None:
     with contextlib.suppress(BrokenPipeError):  # the parent is gone, and the job must still get to save itself
         parent.send(message)
+
+
+class _Reporter:
+    """Sends every evaluation, which a search may prune on, and else only as much as a display can show."""
+
+    def __init__(self, parent: Connection) -> None:
+        self.parent, self.next_at = parent, 0.0
+        self.eval_step: int | None = None
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.eval_step != self.eval_step or time.monotonic() >= self.next_at:
+            self.eval_step, self.next_at = progress.eval_step, time.monotonic() + REPORT_SECONDS
+            _send(self.parent, progress)
 
 
 class _Forwarder(logging.Handler):

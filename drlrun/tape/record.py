@@ -92,17 +92,17 @@ def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
 
 
 def _fingerprint(recording: Recording) -> list[Any]:
-    names: dict[Buffer, Any] = {buffer: tensor.tolist() for buffer, tensor in recording.constants.items()}
+    names: dict[Buffer, Any] = {buffer: repr(tensor.tolist()) for buffer, tensor in recording.constants.items()}
 
     def describe(x: Any) -> Any:
-        if isinstance(x, list):
-            return [describe(item) for item in x]
-        if not isinstance(x, Value):
-            return getattr(x, "_cdata", None) or repr(x)  # a generator is known by its address
-        name = x.buffer.address or repr(names.setdefault(x.buffer, len(names)))
-        return name, x.dtype, x.shape, x.strides, x.offset
+        if type(x) is Value:
+            name = x.buffer.address or names.setdefault(x.buffer, -len(names))
+            return name, x.dtype, x.shape, x.strides, x.offset
+        if type(x) is list:
+            return [*map(describe, x)]
+        return getattr(x, "_cdata", None) or repr(x)  # a generator is known by its address
 
-    calls = [(call.op, describe([call.args, [*call.kwargs.values()], call.outputs])) for call in recording.calls]
+    calls = [(call.op, *map(describe, (*call.args, *call.kwargs.values(), *call.outputs))) for call in recording.calls]
     return [recording.obstacle, recording.structure, describe(recording.inputs), calls, describe(recording.outputs)]
 
 
@@ -123,11 +123,23 @@ def _lists_tensors(data: Any) -> bool:
     return isinstance(data, list | tuple) and any(isinstance(x, torch.Tensor) or _lists_tensors(x) for x in data)
 
 
+class _Traits(NamedTuple):
+    only_views: bool
+    random: bool
+    dynamic_shape: bool
+    written: list[tuple[int, str]]  # the arguments' positions and names
+
+
 @functools.cache
-def _written_arguments(op: Any) -> list[tuple[int, str]]:
+def _traits(op: Any) -> _Traits:
     hidden = ("running_mean", "running_var") if op is aten.native_batch_norm.default else ()
     arguments = enumerate(op._schema.arguments)
-    return [(i, arg.name) for i, arg in arguments if arg.name in hidden or (arg.alias_info and arg.alias_info.is_write)]
+    return _Traits(
+        op.is_view or torch.Tag.inplace_view in op.tags,
+        torch.Tag.nondeterministic_seeded in op.tags,
+        torch.Tag.dynamic_output_shape in op.tags,
+        [(i, arg.name) for i, arg in arguments if arg.name in hidden or (arg.alias_info and arg.alias_info.is_write)],
+    )
 
 
 def _frozen(x: Any) -> Any:
@@ -159,24 +171,27 @@ class _Recorder(TorchDispatchMode):
             recording.obstacle = "uses inference_mode, where no_grad would do"
         if op is aten.lift_fresh.default:
             return self.lift(args[0])
-        if op.is_view or torch.Tag.inplace_view in op.tags:
+        traits = _traits(op)
+        if traits.only_views:
             if op.overloadpacket in (aten.resize_, aten.resize_as_, aten.set_):
                 recording.obstacle = f"changes a tensor's storage ({op})"
             elif op.is_view and args[0].is_leaf and args[0].requires_grad:
                 self.value(args[0])
             return op(*args, **kwargs)
-        targets = [args[i] if i < len(args) else kwargs.get(name) for i, name in _written_arguments(op)]
+        targets = [args[i] if i < len(args) else kwargs.get(name) for i, name in traits.written]
         targets = [t for target in targets for t in (target if isinstance(target, list) else [target]) if t is not None]
         keywords = {name: self.value(x) for name, x in kwargs.items()}
         call = Call(op, self.value(args), keywords, [], self.value(targets))
-        self.prepare_undo(op, args, kwargs, targets)
+        if targets or traits.random:
+            self.prepare_undo(op, args, kwargs, targets)
         result = op(*args, **kwargs)
-        for x in result if isinstance(result, tuple | list) else [result]:
-            if not isinstance(x, torch.Tensor | None):
+        for x in result if isinstance(result, (tuple, list)) else [result]:
+            if x is not None and not isinstance(x, torch.Tensor):
                 recording.obstacle = f"reads a tensor into Python ({op})"
             elif x is not None and self.is_plain(x) and _key(x) not in self.buffers:
                 call.outputs.append(self.adopt(x))
-        if _has_dynamic_shape(op, args) or any(t.shape != v.shape for t, v in zip(targets, call.written, strict=True)):
+        resized = targets and any(t.shape != v.shape for t, v in zip(targets, call.written, strict=True))
+        if resized or (traits.dynamic_shape and not _indexes_by_numbers(op, args)):
             recording.obstacle = f"makes a tensor whose shape depends on values ({op})"
         if call.outputs or call.written or result is None:
             recording.calls.append(call)
@@ -208,10 +223,8 @@ class _Recorder(TorchDispatchMode):
         return tensor
 
     def value(self, x: Any) -> Any:
-        if isinstance(x, list | tuple):
-            return [self.value(item) for item in x]
         if not isinstance(x, torch.Tensor):
-            return x
+            return [*map(self.value, x)] if isinstance(x, (list, tuple)) else x
         if not self.is_plain(x):
             return Value.empty(tuple(x.shape), x.dtype)
         key = _key(x)
@@ -222,7 +235,7 @@ class _Recorder(TorchDispatchMode):
         return Value.of(x, self.buffers[key])
 
     def prepare_undo(self, op: Any, args: Any, kwargs: Any, targets: list[torch.Tensor]) -> None:
-        if torch.Tag.nondeterministic_seeded in op.tags:
+        if _traits(op).random:
             given = (x for x in (*args, *kwargs.values()) if isinstance(x, torch.Generator))
             generator = next(given, torch.default_generator)
             self.undo.append(functools.partial(generator.set_state, generator.get_state()))
@@ -251,7 +264,5 @@ class _Recorder(TorchDispatchMode):
         return not all(self.made[key].expired() for key in keys)
 
 
-def _has_dynamic_shape(op: Any, args: Any) -> bool:
-    if op is aten.index.Tensor:
-        return any(index is not None and index.dtype in (torch.bool, torch.uint8) for index in args[1])
-    return torch.Tag.dynamic_output_shape in op.tags
+def _indexes_by_numbers(op: Any, args: Any) -> bool:
+    return op is aten.index.Tensor and all(x is None or x.dtype not in (torch.bool, torch.uint8) for x in args[1])

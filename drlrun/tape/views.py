@@ -26,6 +26,16 @@ def dense_strides(shape: Shape) -> Shape:
     return tuple(0 if size == 1 else math.prod(shape[dim + 1 :]) for dim, size in enumerate(shape))
 
 
+@functools.lru_cache(4096)
+def _layout(shape: Shape, strides: Shape) -> tuple[Shape, Shape]:
+    return tuple(shape), tuple(0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True))
+
+
+@functools.lru_cache(4096)
+def _reach(shape: Shape, strides: Shape) -> int:
+    return 1 + sum((size - 1) * abs(stride) for size, stride in zip(shape, strides, strict=True))
+
+
 @dataclasses.dataclass(eq=False, slots=True)
 class View:
     """Offset and strides count elements. A dimension of size 1 has stride 0, so equal layouts compare equal."""
@@ -46,9 +56,7 @@ class View:
         if buffer is None:
             storage = tensor.untyped_storage()
             buffer = Buffer(storage.nbytes(), storage, storage.data_ptr())
-        shape = tuple(tensor.shape)
-        strides = tuple([0 if size == 1 else stride for size, stride in zip(shape, tensor.stride(), strict=True)])
-        return cls(buffer, tensor.dtype, shape, strides, int(tensor.storage_offset()))
+        return cls(buffer, tensor.dtype, *_layout(tensor.shape, tensor.stride()), int(tensor.storage_offset()))
 
     @property
     def size(self) -> int:
@@ -67,13 +75,17 @@ class View:
         """Contiguous in some order of its dimensions."""
         return self.contiguous or self.permute(sorted(range(self.ndim), key=lambda dim: -self.strides[dim])).contiguous
 
+    @property
+    def reach(self) -> int:
+        """The elements from its first to its last, gaps included."""
+        return _reach(self.shape, self.strides)
+
     def span(self) -> tuple[Buffer, int, int]:
         """The outermost buffer that holds it, and its first and past-the-last byte there."""
         buffer, start = self.buffer, self.offset * self.dtype.itemsize
         while buffer.parent:
             buffer, start = buffer.parent, start + buffer.address
-        reach = sum([(size - 1) * abs(stride) for size, stride in zip(self.shape, self.strides, strict=True)])
-        end = start + (reach + 1) * self.dtype.itemsize
+        end = start + self.reach * self.dtype.itemsize
         return (buffer, 0, buffer.size) if min(self.strides, default=0) < 0 else (buffer, start, end)
 
     @property
@@ -84,8 +96,7 @@ class View:
         return buffer.address + address
 
     def strided(self, shape: Sequence[int], strides: Sequence[int], shift: int = 0) -> Self:
-        strides = [0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True)]
-        return type(self)(self.buffer, self.dtype, tuple(shape), tuple(strides), self.offset + shift)
+        return type(self)(self.buffer, self.dtype, *_layout(tuple(shape), tuple(strides)), self.offset + shift)
 
     def permute(self, order: Sequence[int]) -> Self:
         return self.strided([self.shape[dim] for dim in order], [self.strides[dim] for dim in order])

@@ -106,6 +106,18 @@ def test_a_bad_index_between_shared_stages_raises_and_leaves_the_tape_usable(hir
     assert fast(torch.arange(128)) == 128**4
 
 
+def test_random_ops_that_torch_runs_keep_their_order(hire):
+    x = torch.ones(128, 128)
+
+    def draws():
+        torch.manual_seed(0)
+        return tape(lambda: (torch.rand_like(x @ x), torch.rand(7)))()
+
+    alone = draws()
+    hire(1)
+    torch.testing.assert_close(draws(), alone, rtol=0, atol=0)
+
+
 def test_an_idle_helper_ends():
     helper = threads.Helper()
     helper.summon()

@@ -95,8 +95,7 @@ def _cut(row: Row, threads: int) -> Parts | None:
 
 def _without(view: View, before: int, after: int) -> View:
     """The stretch of memory that a view covers, less some elements at each end."""
-    reach = sum((size - 1) * stride for size, stride in zip(view.shape, view.strides, strict=True))
-    return view.strided([reach + 1 - before - after], [1], before)
+    return view.strided([view.reach - before - after], [1], before)
 
 
 class _History:
