@@ -96,7 +96,7 @@ def commands() -> None:
 
 
 if __name__ == "__main__":
-    use_threads(1)
+    use_threads(None)
     parts = {part.__name__: part for part in (algorithms, shapes, commands)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,7 +1,9 @@
 """What the algorithms with a replay buffer share: collect a few steps, store them, update on samples."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +19,7 @@ from drlrun.nets.policies import random_actions
 from drlrun.tape import Tape, tape
 
 MOST_ROUNDS = 128  # in one replay, after which the run can be stopped
-MOST_CALLS = 10  # steps and updates in a round that is recorded whole; longer rounds gain little
+MOST_CALLS = 10  # steps and updates in a cycle that is recorded whole; longer ones gain little
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,11 +34,20 @@ class OffPolicyConfig(GradientConfig):
         return self.buffer_size
 
 
+class Cycle(NamedTuple):
+    """`rounds` rounds, each of `stride` env steps and then `updates` updates."""
+
+    stride: int
+    updates: int
+    rounds: int
+
+
 class OffPolicy(Agent):
     """A subclass writes `update`: one taped gradient step on `self.sample()`."""
 
     config: OffPolicyConfig
     update: Tape
+    pattern = 1  # `update_many` repeats itself after this many updates
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
@@ -59,21 +70,27 @@ class OffPolicy(Agent):
             if due := multiples_passed(period, before, self.steps):
                 task.repeat(due)
         due = multiples_passed(config.train_every, max(before, config.warmup_steps), self.steps)
-        return self.update_many(due * config.updates_per_train) if due > 0 else {}
+        return self.update_many(due * config.updates_per_train, self.updates) if due > 0 else {}
 
     def iterate(self, until: int | None = None) -> Metrics:
         """On a compiled twin, a run of plain rounds is a single replay, which spares Python's cost for each."""
-        config, before, stride, total = self.config, self.steps, self._stride, self.blueprint.total_steps
-        last = min([total, *((before // period + 1) * period - 1 for period in self.periodic)])
-        if not stride or before < max(config.warmup_steps, 1) or before % stride or before + stride > last:
+        before, total = self.steps, self.blueprint.total_steps
+        if not self._cycle or before < max(self.config.warmup_steps, 1):
             return super().iterate()
-        starts = np.arange(before, min(last - stride + 1, until or total, before + MOST_ROUNDS * stride), stride)
-        outcomes, metrics = self._round.scan(torch.as_tensor((starts / total).astype(np.float32)))
+        stride, _, rounds = self._cycle
+        end = min([total, *((before // period + 1) * period - 1 for period in self.periodic)])
+        last_round = min(end - stride, (until or total) - 1, before + (MOST_ROUNDS - 1) * stride)  # may start here
+        starts = np.arange(before, last_round - (rounds - 1) * stride + 1, rounds * stride)
+        if not len(starts) or before % stride or self.updates % self.pattern:
+            return super().iterate()
+        progress = (starts[:, None] + stride * np.arange(rounds)) / total
+        outcomes, metrics = self._rounds.scan(torch.as_tensor(progress.astype(np.float32)))
         self.collector.tally.add(*(field.flatten(0, 1) for field in outcomes))
-        self.collector.envs.steps += len(starts) * stride
+        self.collector.envs.steps += progress.size * stride
         return metrics
 
-    def update_many(self, count: int) -> Metrics:
+    def update_many(self, count: int, done: int) -> Metrics:
+        """`count` updates, which follow on `done` earlier ones."""
         return self.update.repeat(count)
 
     def sample(self) -> Transitions:
@@ -85,28 +102,35 @@ class OffPolicy(Agent):
         return notices
 
     @cached_property
-    def _stride(self) -> int | None:
-        """The env steps of a round, if all rounds are alike, short, and need nothing from Python."""
+    def _cycle(self) -> Cycle | None:
+        """None unless the rounds soon repeat themselves, and need nothing from Python."""
         config, env = self.config, self.blueprint.env
         stride = max(config.train_every, env.num_envs)
-        calls = stride // env.num_envs + stride // config.train_every * config.updates_per_train
-        plain = type(self).learn is OffPolicy.learn and type(self).update_many is OffPolicy.update_many
+        updates = stride // config.train_every * config.updates_per_train
+        rounds = math.lcm(updates, self.pattern) // updates
+        short = rounds * (stride // env.num_envs + updates) <= MOST_CALLS
         even = stride % config.train_every == stride % env.num_envs == 0
         needs_python = env.normalize_rewards or self._layers_with_modes or self.relabel
         compiled = isinstance(self.collector.envs, TwinEnvs) and isinstance(self.act, Tape)
-        return stride if compiled and plain and even and calls <= MOST_CALLS and not needs_python else None
+        plain = type(self).learn is OffPolicy.learn and not needs_python
+        return Cycle(stride, updates, rounds) if compiled and plain and even and short else None
 
     @tape
-    def _round(self, progress: Tensor) -> tuple[tuple[Tensor, ...], Metrics]:
-        envs, stride = self.collector.envs, self._stride
-        assert isinstance(envs, TwinEnvs) and stride
-        self.progress.copy_(progress)
-        self._refresh()
-        rollout = Transitions(*envs.stepper(self.act).repeat(stride // len(envs)))
-        self._observe(rollout.observations)
-        self.replay.add(rollout)
-        metrics = self.update_many(stride // self.config.train_every * self.config.updates_per_train)
-        return (rollout.rewards, rollout.terminated, rollout.truncated), metrics
+    def _rounds(self, progress: Tensor) -> tuple[list[Tensor], Metrics]:
+        """One cycle. Returns its rewards and the ends of its episodes, and what to log."""
+        envs, cycle = self.collector.envs, self._cycle
+        assert isinstance(envs, TwinEnvs) and cycle
+        outcomes = []
+        metrics: Metrics = {}
+        for number in range(cycle.rounds):
+            self.progress.copy_(progress[number])
+            self._refresh()
+            rollout = Transitions(*envs.stepper(self.act).repeat(cycle.stride // len(envs)))
+            self._observe(rollout.observations)
+            self.replay.add(rollout)
+            metrics |= self.update_many(cycle.updates, number * cycle.updates)
+            outcomes.append((rollout.rewards, rollout.terminated, rollout.truncated))
+        return [torch.cat(field) for field in zip(*outcomes, strict=True)], metrics
 
     @tape
     def act_randomly(self, observations: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from drlrun.tape.lowering.cut import in_blocks
 from drlrun.tape.lowering.lower import lower
 from drlrun.tape.lowering.plan import plan
 from drlrun.tape.lowering.primitives import Row
@@ -23,7 +24,7 @@ HEAVY_TABLE = 20_000  # nanoseconds of heavy rows, from which helpers are worth 
 class Replay:
     def __init__(self, recording: Recording) -> None:
         self.rows, self.memory = plan(lower(recording))
-        self.alone, self.gradients = Table(self.rows), recording.gradients
+        self.alone, self.gradients = Table(in_blocks(self.rows)), recording.gradients
         self.race = Race() if sum(c for c in map(cost, self.rows) if c >= HEAVY_ROW) >= HEAVY_TABLE else None
         self.shared: tuple[tuple[Helper, ...], Table] = (), self.alone
 

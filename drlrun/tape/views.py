@@ -88,6 +88,11 @@ class View:
         end = start + self.reach * self.dtype.itemsize
         return (buffer, 0, buffer.size) if min(self.strides, default=0) < 0 else (buffer, start, end)
 
+    def extent(self) -> tuple[int, int]:
+        """The addresses of its first and past-the-last byte, once memory is planned."""
+        buffer, start, end = self.span()
+        return buffer.address + start, buffer.address + end
+
     @property
     def address(self) -> int:
         buffer, address = self.buffer, self.offset * self.dtype.itemsize

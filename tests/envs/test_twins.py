@@ -92,11 +92,15 @@ def test_whole_episodes_leave_idle_twins_where_they_are():
     assert not agent.collector.envs.times.any()
 
 
-@pytest.mark.parametrize("algo", ["dqn", "sac"])
-def test_rounds_in_one_replay_equal_rounds_one_by_one(algo):
-    overrides = *tiny(algo), "algo.lr_schedule=linear", "env.normalize_observations=true", "total_steps=160"
+@pytest.mark.parametrize(
+    "setting",
+    ["dqn", "sac", "ddpg", "td3", "td3 algo.warmup_steps=41", "td3 algo.policy_delay=3 algo.updates_per_train=2"],
+)
+def test_rounds_in_one_replay_equal_rounds_one_by_one(setting):
+    algo, *more = setting.split()
+    overrides = *tiny(algo), *more, "algo.lr_schedule=linear", "env.normalize_observations=true", "total_steps=160"
     together, apart, plain = (build(*overrides) for _ in range(3))
-    vars(plain)["_stride"] = None
+    vars(plain)["_cycle"] = None
     counts = []
     for agent in (together, apart, plain):
         counts.append(0)
@@ -104,7 +108,7 @@ def test_rounds_in_one_replay_equal_rounds_one_by_one(algo):
             agent.iterate(None if agent is together else agent.steps + 1)
             counts[-1] += 1
     assert counts[0] < counts[1] == counts[2]
-    assert together.weights_sha256() == apart.weights_sha256()
+    assert together.weights_sha256() == apart.weights_sha256() == plain.weights_sha256()
     assert together.updates == plain.updates
     assert together.collector.take_episodes()[0] == pytest.approx(plain.collector.take_episodes()[0])
-    torch.testing.assert_close(together.state_dict(), plain.state_dict(), rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(together.state_dict(), plain.state_dict(), rtol=0, atol=0)

@@ -181,6 +181,25 @@ def test_writes_and_aliases(expression, seed, shape, dense):
     check(compiled(expression), x, random(broadcastable(shape)), random(broadcastable(shape)), tolerance=1e-4)
 
 
+@pytest.mark.parametrize(
+    "expression",
+    cases("""
+    (x * y + z).tanh().double() > x; (x.mul_(y), z.add_(x), x.sub_(z)); (x[1:].add_(1), x[:-1] * 2)
+    (x.add_(1), y * x[-1]); (y * x[0], x.add_(1)); (x[:-1] * 2, x[1:].add_(1))
+    """),
+)
+def test_long_arrays_that_are_taken_a_block_at_a_time(expression):
+    torch.manual_seed(0)
+    check(compiled(expression), *(torch.randn(70_001) for _ in range(3)))
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1), (2, 1, 0), (1, 2, 0), (2, 0, 1)])
+@pytest.mark.parametrize("shape", [(3, 16, 40), (17, 33, 20), (2, 3, 18, 19)])
+def test_transposes_of_many_planes(order, shape):
+    dims = [*range(len(shape) - 3), *(dim + len(shape) - 3 for dim in order)]
+    check(lambda x: (x.permute(dims).contiguous(), x.flip(0).mT.contiguous()), torch.rand(shape))
+
+
 @pytest.mark.parametrize("expression", REDUCTIONS)
 @quick
 @given(seeds, shapes.filter(len), st.sampled_from(FLOATS), st.integers(-4, 3), st.booleans())

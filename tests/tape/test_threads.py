@@ -11,7 +11,7 @@ from torch import nn
 
 from drlrun.nets.optimizer import Optimizer
 from drlrun.tape import blas_info, divide_cores, replay, tape, threads, use_threads
-from drlrun.tape.lowering import share
+from drlrun.tape.lowering import cut, share
 from drlrun.tape.machine import native
 from drlrun.tape.machine import opcodes as o
 from tests.support import ALGOS, NEED_TABLES, tiny, trained
@@ -83,9 +83,25 @@ def test_every_algorithm_learns_the_same_weights_when_shared(algo, hire, monkeyp
     overrides = *tiny(algo), "network.hidden=[32,32]", "total_steps=200"
     alone = trained(*overrides).weights_sha256()
     monkeypatch.setattr(share, "HEAVY_ROW", 1)
+    monkeypatch.setattr(cut, "BLOCK", 64)
     monkeypatch.setattr(share, "_in_parallel", in_any_order)
     hire(2)
     assert trained(*overrides).weights_sha256() == alone
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_shared_convolutions_have_the_same_bits(layout, hire, monkeypatch):
+    torch.manual_seed(0)
+    net = nn.Sequential(nn.Conv2d(3, 16, 3, padding=1), nn.ReLU(), nn.Conv2d(16, 20, 3), nn.Flatten())
+    images = torch.randn(24, 3, 9, 9).contiguous(memory_format=layout)
+
+    def gradients():
+        return tape(lambda: torch.autograd.grad(net(images).square().sum(), list(net.parameters())))()
+
+    alone = gradients()
+    monkeypatch.setattr(share, "_in_parallel", in_any_order)
+    hire(2)
+    torch.testing.assert_close(gradients(), alone, rtol=0, atol=0)
 
 
 def test_the_helper_is_offered_about_half_of_a_wide_update(hire):

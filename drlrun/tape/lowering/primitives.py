@@ -156,20 +156,21 @@ def copy(out: Value, source: Any) -> Value:
             loops[-1] = (loops[-1][0] * size, to, at)
         elif size > 1:
             loops.append((size, to, at))
-    if out.dtype == torch.float32 and len(loops) == 2 and loops[0][2] == loops[1][1] == 1:
-        (lines, out_line, _), (size, _, source_step) = loops
-        if min(lines, size) >= o.SQUARE and out_line > 0 and source_step > 0:
-            return emit(o.TRANSPOSE, out.dtype, out, [source], (lines, size, out_line, source_step))
-    if loops and loops[-1][0] < (4 if loops[-1][1] == 1 and loops[-1][2] in (0, 1) else SHORT):
+    kernel = o.COPY
+    across = [loop for loop in loops[:-1] if loop[2] == 1 and loop[0] >= o.SQUARE]  # along which the source is dense
+    if out.dtype == torch.float32 and across and loops[-1][1] == 1 < loops[-1][2] and loops[-1][0] >= o.SQUARE:
+        loops.remove(across[0])
+        kernel, loops = o.TRANSPOSE, [*loops[:-1], across[0], loops[-1]]
+    elif loops and loops[-1][0] < (4 if loops[-1][1] == 1 and loops[-1][2] in (0, 1) else SHORT):
         loops.sort(key=lambda loop: loop[0])
-    loops[:-1] = sorted(loops[:-1], key=lambda loop: loop[0]) if len(loops) > 3 else loops[:-1]
+    loops[:-1] = sorted(loops[:-1], key=lambda loop: loop[0]) if len(loops) > 3 and kernel == o.COPY else loops[:-1]
     sizes, tos, ats = zip(*([(1, 0, 0)] * (3 - len(loops)) + loops), strict=True)
     for index in itertools.product(*map(range, sizes[:-3])):  # the kernel has three loops
         ends = [
             x.strided(sizes[-3:], steps[-3:], sum(map(int.__mul__, index, steps)))
             for x, steps in ((out, tos), (source, ats))
         ]
-        emit(o.COPY, out.dtype, ends[0], ends[1:], (*sizes[-3:], *tos[-3:], *ats[-3:]))
+        emit(kernel, out.dtype, ends[0], ends[1:], (*sizes[-3:], *tos[-3:], *ats[-3:]))
     return out
 
 

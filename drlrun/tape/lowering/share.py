@@ -1,4 +1,4 @@
-"""Share a table's heavy rows among threads. Each element is computed as one thread would, so the bits are the same.
+"""Share a table's heavy rows among threads. The bits are the same for any number of them.
 
 Heavy rows are cut into parts by lines. The table becomes stages, serial and parallel in turn, and every row goes into
 the earliest one that the rows before it allow. So each thread takes its lines of a batch through all layers at once.
@@ -9,10 +9,10 @@ import collections
 import itertools
 from collections.abc import Iterator, Sequence
 
+from drlrun.tape.lowering.cut import cut, in_blocks
 from drlrun.tape.lowering.primitives import Row
 from drlrun.tape.machine import native
 from drlrun.tape.machine import opcodes as o
-from drlrun.tape.views import View
 
 HEAVY_ROW, HEAVY_STAGE = 300, 2000  # nanoseconds; with less work, passing the data between cores takes longer
 SHAREABLE = {o.MAP, o.COPY, o.REDUCE, o.TRANSPOSE, o.PRODUCT, o.DOTS}
@@ -37,7 +37,10 @@ def share(rows: list[Row], mailboxes: Sequence[int]) -> list[Row]:
     stages: dict[int, list[tuple[Row, Parts]]] = collections.defaultdict(list)
     history, earliest = _History(rows), 0
     for row in rows:
-        parts = (_cut(row, threads) or {next(turns): row}) if cost(row) >= HEAVY_ROW else {SERIAL: row}
+        parts = {SERIAL: row}
+        if cost(row) >= HEAVY_ROW:
+            pieces = cut(row, threads)
+            parts = dict(enumerate(pieces)) if len(pieces) > 1 else {next(turns): row}
         if row.kernel == o.TORCH:  # it may touch what no view shows, such as a generator
             earliest = max(stages, default=0)
         stages[history.place(parts, earliest)].append((row, parts))
@@ -45,9 +48,10 @@ def share(rows: list[Row], mailboxes: Sequence[int]) -> list[Row]:
     for number, stage in sorted(stages.items()):
         whole = [row for row, _ in stage]
         if number % 2 and sum(map(cost, whole)) >= HEAVY_STAGE:
-            table += _in_parallel([[parts[t] for _, parts in stage if t in parts] for t in range(threads)], mailboxes)
+            shares = [[parts[thread] for _, parts in stage if thread in parts] for thread in range(threads)]
+            table += _in_parallel(list(map(in_blocks, shares)), mailboxes)
         else:
-            table += whole
+            table += in_blocks(whole)
     return table
 
 
@@ -63,48 +67,13 @@ def _in_parallel(shares: list[list[Row]], mailboxes: Sequence[int]) -> list[Row]
     return offers + rest
 
 
-def _cut(row: Row, threads: int) -> Parts | None:
-    """The row in parts, by the lines of its result, or None if it does not come apart."""
-    assert row.out
-    out, numbers = row.out, list(row.numbers)
-    line_strides: list[int | None]  # of the result and each operand; None for one that every part reads whole
-    if row.kernel == o.MAP:
-        lines = out.shape[out.strides.index(max(out.strides))]
-        cell, width, line_strides = 1, out.size // lines, [out.size // lines * step for step in (1, *numbers[2:5])]
-    elif row.kernel in (o.PRODUCT, o.DOTS):
-        cell, lines, width, line_strides = 0, numbers[0], 1, [numbers[1], numbers[3], None, None]
-    elif row.kernel == o.TRANSPOSE:
-        cell, lines, width, line_strides = 0, numbers[0], 1, [numbers[2], 1]
-    else:
-        return None
-    grain = o.SQUARE if row.kernel == o.TRANSPOSE or lines >= 8 * o.SQUARE * threads else 4  # a square, or a tile
-    bounds = [min(lines, -(-lines * thread // (threads * grain)) * grain) for thread in range(threads + 1)]
-    if bounds[1] == lines:
-        return None
-    parts = {}
-    for thread, (first, last) in enumerate(itertools.pairwise(bounds)):
-        if first < last:
-            numbers[cell] = (last - first) * width
-            pairs = zip([out, *row.inputs], line_strides, strict=True)
-            views = [
-                _without(view, first * stride, (lines - last) * stride) if stride else view for view, stride in pairs
-            ]
-            parts[thread] = row._replace(out=views[0], inputs=views[1:], numbers=tuple(numbers))
-    return parts
-
-
-def _without(view: View, before: int, after: int) -> View:
-    """The stretch of memory that a view covers, less some elements at each end."""
-    return view.strided([view.reach - before - after], [1], before)
-
-
 class _History:
     """The latest stage in which each thread read or wrote each stretch of memory."""
 
     def __init__(self, rows: list[Row]) -> None:
         self.starts: list[int] = []  # of separate blocks of memory, so that a row is compared with few others
         end = 0
-        for first, last in sorted({_bytes(view) for row in rows for view in (*row.inputs, row.out) if view}):
+        for first, last in sorted({view.extent() for row in rows for view in (*row.inputs, row.out) if view}):
             self.starts += [first] if first >= end else []
             end = max(end, last)
         self.blocks: dict[int, dict[Access, int]] = collections.defaultdict(dict)
@@ -129,11 +98,6 @@ class _History:
 
 def _accesses(parts: Parts) -> Iterator[Access]:
     for thread, row in parts.items():
-        yield from ((*_bytes(view), row.kernel == o.TORCH, thread) for view in row.inputs)
+        yield from ((*view.extent(), row.kernel == o.TORCH, thread) for view in row.inputs)
         if row.out:
-            yield *_bytes(row.out), True, thread
-
-
-def _bytes(view: View) -> tuple[int, int]:
-    buffer, start, end = view.span()
-    return buffer.address + start, buffer.address + end
+            yield *row.out.extent(), True, thread

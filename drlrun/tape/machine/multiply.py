@@ -109,8 +109,9 @@ def multiply(row, address):
     elif row[o.KERNEL] == o.DOTS:
         dots(row, float32) if row[o.TYPE] == o.F32 else dots(row, float64)
     elif row[o.KERNEL] == o.TRANSPOSE:
-        lines, size, out_line, a_step = numbers(row)[:4]
-        transpose(row[OUT], out_line, row[A], a_step, lines, size)
+        planes, lines, size, out_plane, out_line, _, a_plane, _, a_step = numbers(row)[:9]  # as for COPY
+        for plane in range(planes):
+            transpose(row[OUT] + 4 * plane * out_plane, out_line, row[A] + 4 * plane * a_plane, a_step, lines, size)
     elif row[o.TYPE] == o.F32:
         product(row)
     else:
