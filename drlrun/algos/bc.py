@@ -52,4 +52,4 @@ class BC(Imitation):
         ends, share = steps.ends, self.config.held_out
         groups = episode_numbers(ends) if share * int(ends.sum()) >= 1 else torch.arange(len(ends))
         count = int(groups[-1]) + 1
-        return torch.as_tensor(self.learning_noise.generator().permutation(count))[groups] < int(share * count)
+        return self.learning_noise.permutations(1, count)[0][groups] < int(share * count)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 
 from drlrun.maths.noise import Noise
@@ -18,9 +17,9 @@ def minibatches(rows: Rows, size: int, noise: Noise, epochs: int = 1) -> Rows:
 
     Rows from a pass's start fill up its last minibatch, so none is dropped and no update rests on a lone leftover.
     """
-    count, shuffler = len(rows[0]), noise.generator()
-    positions = np.arange(count + -count % size) % count
-    order = torch.as_tensor(np.concatenate([shuffler.permutation(count)[positions] for _ in range(epochs)]))
+    count = len(rows[0])
+    orders = noise.permutations(epochs, count)
+    order = (orders[:, torch.arange(count + -count % size) % count] if count % size else orders).flatten()
     return type(rows)(*(field.index_select(0, order).view(-1, size, *field.shape[1:]) for field in rows))
 
 

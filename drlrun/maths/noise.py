@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -49,11 +48,12 @@ class Noise(nn.Module):
         """From 0 to `high` − 1."""
         return _high_bits(self.bits(*shape), 1) % high
 
-    def generator(self) -> np.random.Generator:
-        """A fresh NumPy generator, for shuffles and the like outside the tape."""
-        position = int(self.position) % 2**64
+    def permutations(self, count: int, length: int) -> Tensor:
+        """[count, length], each a shuffle of 0 to `length` − 1. Not for use on the tape."""
+        shuffler = torch.Generator().manual_seed(int(self.position))
         self.position.add_(INCREMENT)
-        return np.random.default_rng(position)
+        orders = [torch.randperm(length, generator=shuffler, device="cpu") for _ in range(count)]
+        return torch.stack(orders).to(self.position.device)
 
 
 class CorrelatedNoise(Noise):

@@ -145,7 +145,7 @@ class Loop:
                 raise
             self.last_metrics = metrics or self.last_metrics
             for tag, tensor in metrics.items():
-                value = tensor.item() if tensor.numel() == 1 else tensor.float().mean().item()
+                value = tensor.item() if tensor.numel() == 1 else sum(tensor.flatten().tolist()) / tensor.numel()
                 if math.isfinite(value):
                     add(tag, value)
                 elif tag.startswith("loss/"):
