@@ -272,6 +272,11 @@ def test_exp_log_and_tanh_are_within_a_millionth(function, x):
     torch.testing.assert_close(tape(function)(x).double(), function(x.double()), rtol=1e-6, atol=0)
 
 
+def test_tanh_saturates_at_exactly_one():
+    fast, x = tape(torch.tanh), torch.cat([torch.linspace(0, 9.1, 100_001), torch.tensor([50, 1e20, 3e38, math.inf])])
+    assert fast(x).max() == 1 and fast(x)[-5:].eq(1).all() and fast(-x).equal(-fast(x))
+
+
 @pytest.mark.parametrize("activation", ["Tanh", "ReLU", "ELU", "SiLU", "LeakyReLU", "GELU"])
 def test_double_backward(activation):
     torch.manual_seed(0)

@@ -15,14 +15,6 @@ ROUNDER = 1.5 * 2**23  # adding it leaves a float32's nearest integer in the low
 
 
 @compiled
-def split_exp(x):
-    """n and q with exp(x) = 2^n (1 + q), by Taylor's series on what is left of x."""
-    n = fma(x, 1 / LN2, ROUNDER) - ROUNDER
-    r = fma(n, LN2_HIGH - LN2, fma(n, -LN2_HIGH, x))
-    return n, fma(r * r, fma(r, fma(r, fma(r, fma(r, 1 / 720, 1 / 120), 1 / 24), 1 / 6), 1 / 2), r)
-
-
-@compiled
 def power_of_two(n):
     return reinterpret(reinterpret(n + (ROUNDER + 127), int32) << 23, float32)
 
@@ -35,13 +27,16 @@ def clamp(x, limit):
 
 @compiled
 def float32_function(op, x):
-    if op == o.TANH:
-        n, q = split_exp(clamp(x + x, 20.0))
-        scale = power_of_two(n)
-        expm1 = fma(scale, q, scale - 1)
-        return expm1 / (expm1 + 2)
-    if op == o.EXP:
-        n, q = split_exp(clamp(x, 110.0))
+    if op == o.TANH:  # the ratio of polynomials with the least relative error up to |x| = 9, where tanh rounds to 1
+        z = where(x * x < 81, x * x, 81)
+        above = fma(z, fma(z, fma(z, fma(z, 1.34198259e-08, 2.06612653e-05), 0.00349899624), 0.133839804), 1)
+        below = fma(z, fma(z, fma(z, fma(z, 7.80473096e-07, 0.000329103864), 0.025890207), 0.467173019), 1)
+        return clamp(x * above / below, 1.0)
+    if op == o.EXP:  # 2^n (1 + q), by Taylor's series on what is left of x
+        x = clamp(x, 110.0)
+        n = fma(x, 1 / LN2, ROUNDER) - ROUNDER
+        r = fma(n, LN2_HIGH - LN2, fma(n, -LN2_HIGH, x))
+        q = fma(r * r, fma(r, fma(r, fma(r, fma(r, 1 / 720, 1 / 120), 1 / 24), 1 / 6), 1 / 2), r)
         half = simd.floor(n * 0.5)  # two factors reach zero and infinity
         return (q + 1) * power_of_two(half) * power_of_two(n - half)
     # log x = e log 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^e m and m is within √2 of 1.
