@@ -16,7 +16,7 @@ from pathlib import Path
 from drlrun.core.errors import RunError, UsageError
 from drlrun.core.records import read_result
 from drlrun.run import Progress, mark_failed, provenance, resume
-from drlrun.tape import divide_cores, warm_up
+from drlrun.tape import blas_info, divide_cores, warm_up
 
 LOG = "output.log"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -32,6 +32,7 @@ def preload() -> None:
     """
     warm_up()
     provenance()
+    blas_info()
     gc.freeze()  # or each fork's collector would touch, and so copy, every page of Python objects
 
 

@@ -107,6 +107,11 @@ def use_library_threads(count: int) -> None:
 
 
 def blas_info() -> dict[str, Any]:
-    """What decides the bits of a large product. NumPy's OpenBLAS, always loaded, picks the same core as SciPy's."""
-    cores = (library.get("architecture") for library in threadpoolctl.threadpool_info())
-    return {"core": next(filter(None, cores), None), "threads": torch.get_num_threads()}
+    """What decides the bits of a large product."""
+    return {"core": _blas_core(), "threads": torch.get_num_threads()}
+
+
+@functools.cache
+def _blas_core() -> str | None:
+    """NumPy's OpenBLAS, always loaded, picks the same core as SciPy's."""
+    return next(filter(None, (library.get("architecture") for library in threadpoolctl.threadpool_info())), None)
