@@ -25,7 +25,7 @@ class FittedPolicyIteration(OffPolicy, EpsilonGreedy):
         super().__init__(blueprint)
         self.evaluated = Target(self.policy)
 
-    def update_many(self, count: int, done: int) -> Metrics:
+    def update_many(self, count: int, earlier: int) -> Metrics:
         self.evaluated.follow(self.policy)
         return self.update.repeat(count)
 

@@ -1,6 +1,7 @@
 """What the algorithms with a replay buffer share: collect a few steps, store them, update on samples."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -47,7 +48,7 @@ class OffPolicy(Agent):
 
     config: OffPolicyConfig
     update: Tape
-    pattern = 1  # `update_many` repeats itself after this many updates
+    update_period = 1  # `update_many` repeats itself after this many updates
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
@@ -81,7 +82,7 @@ class OffPolicy(Agent):
         end = min([total, *((before // period + 1) * period - 1 for period in self.periodic)])
         last_round = min(end - stride, (until or total) - 1, before + (MOST_ROUNDS - 1) * stride)  # may start here
         starts = np.arange(before, last_round - (rounds - 1) * stride + 1, rounds * stride)
-        if not len(starts) or before % stride or self.updates % self.pattern:
+        if not len(starts) or before % stride or self.updates % self.update_period:
             return super().iterate()
         progress = (starts[:, None] + stride * np.arange(rounds)) / total
         outcomes, metrics = self._rounds.scan(torch.as_tensor(progress.astype(np.float32)))
@@ -89,8 +90,8 @@ class OffPolicy(Agent):
         self.collector.envs.steps += progress.size * stride
         return metrics
 
-    def update_many(self, count: int, done: int) -> Metrics:
-        """`count` updates, which follow on `done` earlier ones."""
+    def update_many(self, count: int, earlier: int) -> Metrics:
+        """`count` updates after `earlier` ones, a number that holds modulo `update_period`. It may be taped."""
         return self.update.repeat(count)
 
     def sample(self) -> Transitions:
@@ -107,7 +108,7 @@ class OffPolicy(Agent):
         config, env = self.config, self.blueprint.env
         stride = max(config.train_every, env.num_envs)
         updates = stride // config.train_every * config.updates_per_train
-        rounds = math.lcm(updates, self.pattern) // updates
+        rounds = math.lcm(updates, self.update_period) // updates
         short = rounds * (stride // env.num_envs + updates) <= MOST_CALLS
         even = stride % config.train_every == stride % env.num_envs == 0
         needs_python = env.normalize_rewards or self._layers_with_modes or self.relabel
@@ -121,16 +122,18 @@ class OffPolicy(Agent):
         envs, cycle = self.collector.envs, self._cycle
         assert isinstance(envs, TwinEnvs) and cycle
         outcomes = []
-        metrics: Metrics = {}
+        metrics: dict[str, list[Tensor]] = defaultdict(list)
         for number in range(cycle.rounds):
             self.progress.copy_(progress[number])
             self._refresh()
             rollout = Transitions(*envs.stepper(self.act).repeat(cycle.stride // len(envs)))
             self._observe(rollout.observations)
             self.replay.add(rollout)
-            metrics |= self.update_many(cycle.updates, number * cycle.updates)
+            for tag, values in self.update_many(cycle.updates, number * cycle.updates).items():
+                metrics[tag].append(values)
             outcomes.append((rollout.rewards, rollout.terminated, rollout.truncated))
-        return [torch.cat(field) for field in zip(*outcomes, strict=True)], metrics
+        fields = [torch.cat(field) for field in zip(*outcomes, strict=True)]
+        return fields, {tag: torch.stack(values) for tag, values in metrics.items()}
 
     @tape
     def act_randomly(self, observations: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ class TD3(ContinuousControl):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         self.target_policy = Target(self.policy)
-        self.pattern = self.config.policy_delay
+        self.update_period = self.config.policy_delay
 
     @classmethod
     def make_policy(cls, blueprint: Blueprint) -> DeterministicPolicy:
@@ -42,9 +42,9 @@ class TD3(ContinuousControl):
         actions = self.policy.greedy(observations).detach()
         return (actions + self.config.exploration_std * self.exploration.normal(*actions.shape)).clamp(-1, 1)
 
-    def update_many(self, count: int, done: int) -> Metrics:
+    def update_many(self, count: int, earlier: int) -> Metrics:
         metrics: Metrics = {}
-        for number in range(done + 1, done + count + 1):
+        for number in range(earlier + 1, earlier + count + 1):
             metrics |= self.update()
             if number % self.config.policy_delay == 0:
                 metrics |= self.update_policy()

@@ -145,7 +145,8 @@ class Loop:
                 raise
             self.last_metrics = metrics or self.last_metrics
             for tag, tensor in metrics.items():
-                value = tensor.item() if tensor.numel() == 1 else sum(tensor.flatten().tolist()) / tensor.numel()
+                values = [tensor.item()] if tensor.numel() == 1 else tensor.flatten().tolist() or [math.nan]
+                value = sum(values) / len(values)
                 if math.isfinite(value):
                     add(tag, value)
                 elif tag.startswith("loss/"):

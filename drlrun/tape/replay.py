@@ -26,7 +26,8 @@ class Replay:
         self.rows, self.memory = plan(lower(recording))
         self.alone, self.gradients = Table(in_blocks(self.rows)), recording.gradients
         self.race = Race() if sum(c for c in map(cost, self.rows) if c >= HEAVY_ROW) >= HEAVY_TABLE else None
-        self.shared: tuple[tuple[Helper, ...], Table] = (), self.alone
+        self.helpers: tuple[Helper, ...] = ()
+        self.together = self.alone  # the table for those helpers
 
     def run(self, addresses: list[int], turns: int) -> None:
         """The arguments, then the results, lie at `addresses`. Each is contiguous, with one slice per turn."""
@@ -44,11 +45,11 @@ class Replay:
             leaf.grad = gradient
 
     def _with_helpers(self, helpers: tuple[Helper, ...]) -> "Table":
-        if self.shared[0] is not helpers:
-            self.shared = helpers, Table(share(self.rows, [helper.mailbox for helper in helpers]))
+        if self.helpers is not helpers:
+            self.helpers, self.together = helpers, Table(share(self.rows, [helper.mailbox for helper in helpers]))
         for helper in helpers:
             helper.summon()
-        return self.shared[1]
+        return self.together
 
 
 class Table:

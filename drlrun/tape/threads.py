@@ -10,7 +10,7 @@ from drlrun.tape.machine import native
 from drlrun.tape.machine import opcodes as o
 
 MOST_SPARE_CORES = 4  # a network's stages are too short to keep more busy
-MAILBOX_CELLS = 32  # far enough apart not to share a cache line
+MAILBOX_CELLS = 32  # with the mailbox in the middle, so that nothing else shares its cache line
 WINDOW_SECONDS = 0.005
 
 

@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import functools
 import logging
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -45,6 +46,7 @@ class Tape:
         self.name = getattr(function, "__qualname__", type(function).__name__)
         self.notices: list[str] = []  # why any of it runs in torch
         self._slot = f"_tape of {self.name}"
+        self._lock = threading.RLock()  # a replay lets go of the GIL, and has one set of scratch memory
         self._programs: dict[Any, Program | None] = {}
         self._staged: dict[Any, tuple[Interpreted, list[np.ndarray], list[int], Any]] = {}
 
@@ -61,8 +63,9 @@ class Tape:
 
     def __call__(self, *args: Any) -> Any:
         leaves, signature = flatten(args)
-        program = self._program(leaves, signature)
-        return program.run(leaves, ()) if program else self._eager(*args)
+        with self._lock:
+            program = self._program(leaves, signature)
+            return program.run(leaves, ()) if program else self._eager(*args)
 
     def scan(self, *args: Any) -> Any:
         """One call for each slice along the arguments' first dimension, with the results stacked."""
@@ -75,15 +78,17 @@ class Tape:
             return unflatten(structure, (leaf[index] for leaf in leaves))
 
         count = len(leaves[0])
-        program = self._program(*flatten(turn(0)))
-        return program.run(leaves, (count,)) if program else _stack([self._eager(*turn(i)) for i in range(count)])
+        with self._lock:
+            program = self._program(*flatten(turn(0)))
+            return program.run(leaves, (count,)) if program else _stack([self._eager(*turn(i)) for i in range(count)])
 
     def repeat(self, count: int) -> Any:
         """`count` calls without arguments, with the results stacked."""
         if count < 1:
             raise TapeError(f"{self.name}.repeat needs a count of at least 1, not {count}.")
-        program = self._program([], NO_ARGUMENTS)
-        return program.run([], (count,)) if program else _stack([self._eager() for _ in range(count)])
+        with self._lock:
+            program = self._program([], NO_ARGUMENTS)
+            return program.run([], (count,)) if program else _stack([self._eager() for _ in range(count)])
 
     def numpy(self, *args: Any) -> Any:
         """The quickest call: NumPy arrays in and out. The next call may overwrite the results."""
@@ -94,15 +99,16 @@ class Tape:
             signature = None
         if signature is None:
             leaves, signature = flatten(args)
-        staged = self._staged.get(signature)
-        if staged is None or not _TAPING.get():
-            return self._stage(args, signature)
-        program, inputs, addresses, result = staged
-        for array, leaf in zip(inputs, leaves):  # noqa: B905
-            array[...] = leaf
-        program.check()
-        program.replay.run(addresses, 1)
-        return result
+        with self._lock:
+            staged = self._staged.get(signature)
+            if staged is None or not _TAPING.get():
+                return self._stage(args, signature)
+            program, inputs, addresses, result = staged
+            for array, leaf in zip(inputs, leaves):  # noqa: B905
+                array[...] = leaf
+            program.check()
+            program.replay.run(addresses, 1)
+            return result
 
     def _stage(self, args: tuple[Any, ...], key: Any) -> Any:
         """Run the first NumPy call of a signature, and on the CPU set up lasting arrays for the later ones."""

@@ -84,6 +84,15 @@ def test_keys_that_must_not_change_the_result_keep_the_twin(override):
     assert isinstance(build(override).collector.envs, TwinEnvs)
 
 
+def test_a_replay_of_many_td3_rounds_reports_every_loss():
+    together, plain = (build(*tiny("td3")) for _ in range(2))
+    vars(plain)["_cycle"] = None
+    for agent in (together, plain):
+        while agent.steps < 60:
+            agent.iterate(60)
+    assert together.iterate(66)["loss/q"].flatten().tolist() == [plain.iterate()["loss/q"].item() for _ in range(6)]
+
+
 def test_whole_episodes_leave_idle_twins_where_they_are():
     agent = build("env.num_envs=3")
     batch = agent.collect_episodes(7)

@@ -167,6 +167,20 @@ def test_rounding(expression):
     check(compiled(expression), torch.arange(-40, 40) / 4)
 
 
+@pytest.mark.parametrize(
+    "expression",
+    cases("""
+    x.any(dim=()); x.all(dim=()); x.logsumexp(1); x // -2; x % -2; y.addcmul(x, x, value=2)
+    y.double().addcmul(y, y, value=0.1); y.double().addcdiv(y, y + 1)
+    """),
+)
+def test_operands_are_promoted_before_any_arithmetic(expression):
+    x, y = torch.tensor([[0, 1, 2, 3], [255, 0, 9, 200]], dtype=torch.uint8), torch.linspace(0.1, 7, 4)
+    expected = compiled(expression)(x, y)
+    tolerance = 1e-14 if expected.dtype == torch.float64 else 1e-6
+    torch.testing.assert_close(tape(compiled(expression))(x, y), expected, rtol=tolerance, atol=0)
+
+
 def test_integers_wrap_and_shift():
     x = torch.randint(-(2**63), 2**63 - 1, (100,), generator=torch.Generator().manual_seed(0))
     check(lambda x: ((x ^ (x >> 30)) * -4658895280553007687 + x, x << 7, x // 1000, x % -7), x)

@@ -2,6 +2,7 @@
 
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -107,19 +108,36 @@ def test_shared_convolutions_have_the_same_bits(layout, hire, monkeypatch):
 def test_the_helper_is_offered_about_half_of_a_wide_update(hire):
     hire(1)
     (program,) = fit(256, (256, 256), lambda _: nn.ReLU())[-1]._programs.values()
-    rows = program.replay.shared[1].rows
+    rows = program.replay.together.rows
     offered = [row for i, x in enumerate(rows) if x.kernel == o.RECLAIM for row in rows[i + 1 :][: x.numbers[2]]]
     assert sum(map(share.cost, offered)) / sum(map(share.cost, rows)) == pytest.approx(0.5, abs=0.05)
 
 
-def test_a_bad_index_between_shared_stages_raises_and_leaves_the_tape_usable(hire):
+def test_a_bad_index_stops_a_shared_replay_where_it_would_stop_alone(hire):
     hire(1)
+    weights, before, after = torch.ones(128, 128), torch.zeros(128, 128), torch.zeros(())
+
+    @tape
+    def fast(rows):
+        before.add_(weights @ weights)
+        first = weights[rows]
+        second = weights[rows + (first @ weights).sum().long() % 2 + 1]
+        return second, after.add_(1)
+
+    fast(torch.tensor([0]))
+    for rows in (torch.tensor([128]), torch.tensor([127])):
+        with pytest.raises(IndexError):
+            fast(rows)
+    assert before.eq(3 * 128).all() and after == 1
+    assert fast(torch.tensor([0]))[1] == 2
+
+
+def test_python_threads_may_call_one_tape():
     weights = torch.ones(128, 128)
-    fast = tape(lambda rows: ((weights @ weights)[rows] @ weights).sum())
-    assert fast(torch.arange(128)) == 128**4
-    with pytest.raises(IndexError):
-        fast(torch.arange(128) + 1)
-    assert fast(torch.arange(128)) == 128**4
+    fast = tape(lambda x: (x @ weights).relu() @ weights)
+    with ThreadPoolExecutor(2) as pool:
+        results = pool.map(lambda n: fast(torch.full((128, 128), float(n))), range(300))
+    assert all(result.eq(n * 128**2).all() for n, result in enumerate(results))
 
 
 def test_random_ops_that_torch_runs_keep_their_order(hire):

@@ -130,7 +130,10 @@ def libm(name: str, *operands: Any) -> Value:
 
 def divide_integers(a: Any, b: Any) -> Value:
     """Rounds down."""
-    return cast(_map(o.DIVIDE, 0, torch.int64, torch.int64, cast(a, torch.int64), cast(b, torch.int64)), promote(a, b))
+    dtype = promote(a, b)
+    return cast(
+        _map(o.DIVIDE, 0, torch.int64, torch.int64, *(cast(cast(x, dtype), torch.int64) for x in (a, b))), dtype
+    )
 
 
 def _map(kernel: int, op: int, dtype: torch.dtype, result: torch.dtype, *operands: Value) -> Value:

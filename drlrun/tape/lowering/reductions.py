@@ -25,6 +25,7 @@ from drlrun.tape.lowering.primitives import (
     Value,
     cast,
     cumulate,
+    floating,
     reduce,
     where,
 )
@@ -67,7 +68,13 @@ def extreme(op, x, dim=None, keepdim=False):
     return best.reshape(*first.shape), first
 
 
+def truth(op, x, dims=None, keepdim=False):
+    """Unlike a sum, `any` and `all` take an empty list of dimensions at its word."""
+    return cast(x, torch.bool) if dims == [] else reduce(op, cast(x, torch.bool), dims, keepdim)
+
+
 def logsumexp(x, dims, keepdim=False):
+    x = cast(x, floating(x.dtype))
     peak = reduce(o.MAX, x, dims, keepdim=True)
     peak = where(eq(absolute(peak), math.inf), 0, peak)
     sums = total(exp(x - peak), dims, keepdim)
@@ -116,8 +123,8 @@ RULES: dict[str, Any] = {
     "min.dim": functools.partial(extreme, o.MIN),
     "argmax": lambda *args: extreme(o.MAX, *args)[1],
     "argmin": lambda *args: extreme(o.MIN, *args)[1],
-    "any": lambda x, *args: reduce(o.MAX, cast(x, torch.bool), *args),
-    "all": lambda x, *args: reduce(o.MIN, cast(x, torch.bool), *args),
+    "any": functools.partial(truth, o.MAX),
+    "all": functools.partial(truth, o.MIN),
     "cumsum": lambda x, dim, dtype=None: cumulate(o.ADD, summable(x, dtype), dim),
     "_softmax": softmax,
     "_softmax_backward_data": lambda grad, y, dim, _: y * (grad - total(grad * y, dim, keepdim=True)),

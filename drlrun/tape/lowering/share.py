@@ -36,6 +36,7 @@ def share(rows: list[Row], mailboxes: Sequence[int]) -> list[Row]:
     turns = itertools.cycle(reversed(range(threads)))
     stages: dict[int, list[tuple[Row, Parts]]] = collections.defaultdict(list)
     history, earliest = _History(rows), 0
+    checked = stored = 0  # the latest stages that can fail, and that write lasting memory: these keep their order
     for row in rows:
         parts = {SERIAL: row}
         if cost(row) >= HEAVY_ROW:
@@ -43,7 +44,10 @@ def share(rows: list[Row], mailboxes: Sequence[int]) -> list[Row]:
             parts = dict(enumerate(pieces)) if len(pieces) > 1 else {next(turns): row}
         if row.kernel == o.TORCH:  # it may touch what no view shows, such as a generator
             earliest = max(stages, default=0)
-        stages[history.place(parts, earliest)].append((row, parts))
+        checks, stores = row.kernel >= o.LOCATE, bool(row.out and row.out.span()[0].owner is not None)
+        number = history.place(parts, max(earliest, stored * checks, checked * stores))
+        checked, stored = max(checked, number * checks), max(stored, number * stores)
+        stages[number].append((row, parts))
     table: list[Row] = []
     for number, stage in sorted(stages.items()):
         whole = [row for row, _ in stage]
@@ -62,7 +66,8 @@ def _in_parallel(shares: list[list[Row]], mailboxes: Sequence[int]) -> list[Row]
     rest = [*shares[0]]
     for index, (mailbox, rows) in enumerate(helpers):
         rest.append(Row(o.RECLAIM, 0, None, [], (mailbox, native.libc_address("sched_yield"), len(rows))))
-        offers.append(Row(o.OFFER, 0, None, [], (mailbox, len(helpers) - index + len(rest), len(rows))))
+        distance = len(helpers) - index + len(rest)  # from the offer to the first of its rows
+        offers.append(Row(o.OFFER, 0, None, [], (mailbox, distance, len(rows))))
         rest += rows
     return offers + rest
 
@@ -86,7 +91,8 @@ class _History:
             for (other_start, other_end, wrote, other_thread), other_stage in block.items():
                 if (writes or wrote) and start < other_end and other_start < end:
                     stage = max(stage, other_stage + (thread != other_thread))
-        stage += stage % 2 == (SERIAL in parts)
+        is_parallel = stage % 2 == 1
+        stage += is_parallel == (SERIAL in parts)
         for block, access in accesses:
             start, end, writes, _ = access
             if writes:  # whatever must wait for those must now wait for this
