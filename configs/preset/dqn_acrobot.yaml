@@ -1,7 +1,7 @@
 # @package _global_
-total_steps: 80_000
+total_steps: 99_840
 algo:
-  lr: 1.5e-3
+  lr: 1e-3
   lr_schedule: linear
   loss: huber
   train_every: 64

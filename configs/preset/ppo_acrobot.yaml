@@ -4,3 +4,4 @@ algo:
   lr_schedule: linear
 env:
   normalize_observations: true
+  normalize_rewards: true
