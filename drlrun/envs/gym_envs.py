@@ -40,23 +40,24 @@ class GymEnvs(Envs):
         out.observations[t], out.actions[t] = self.observations, actions
         rewards, next_observations = out.rewards[t], out.next_observations[t]
         env_actions, plain_actions = self.spaces.actions.to_env(actions), actions.tolist()
-        row = self.spaces.observations.row
+        layout, copies, histories, logged = self.spaces.observations, self.copies, self.histories, self.info.keys
         ended = []
         for index in indices if self.remote else ():
-            self.copies[index].start_step(env_actions[index])
+            copies[index].start_step(env_actions[index])
         for index in indices:
-            observation, reward, terminated, truncated, info = self.copies[index].step(env_actions[index])
-            next_observations[index] = row(observation, info)
+            observation, reward, terminated, truncated, info = copies[index].step(env_actions[index])
+            next_observations[index] = observation if layout.is_row else layout.row(observation, info)
             rewards[index] = reward if isinstance(reward, float) else np.asarray(reward).item()
-            if self.info.keys:
+            if logged:
                 self.info.add(info, terminated or truncated)
-            history = self.histories[index]
+            history = histories[index]
             if len(history) < LONGEST_RESTORABLE:
                 history.append(plain_actions[index])
             if terminated or truncated or len(history) == cap:
                 out.terminated[t, index], out.truncated[t, index] = bool(terminated), not terminated
                 ended.append(index)
-        if not (math.isfinite(sum(rewards.tolist())) and np.isfinite(next_observations).all()):
+        finite = np.count_nonzero(np.isfinite(next_observations))  # `all` takes three times as long on a few numbers
+        if finite < next_observations.size or not math.isfinite(sum(rewards.tolist())):
             self._refuse(actions, rewards, next_observations, indices)
         self.steps += len(indices)
         moved = slice(None) if len(indices) == self.count else list(indices)

@@ -62,14 +62,14 @@ class Observations:
         self.space, self.mask_size = space, mask_size
         self.size = sum(part.size for part in self.parts) + mask_size
         self.dtype = np.dtype(np.uint8 if all(part.pixel_max for part in self.parts) else np.float32)
-        self._is_row = isinstance(space, spaces.Box | spaces.Discrete) and len(space.shape or ()) < 2 and not mask_size
+        self.is_row = isinstance(space, spaces.Box | spaces.Discrete) and len(space.shape or ()) < 2 and not mask_size
 
     def of_kind(self, kind: str) -> list[Part]:
         return [part for part in self.parts if part.kind == kind]
 
     def row(self, observation: Any, info: dict[str, Any]) -> Any:
         """The values to assign to a row. They may still belong to the env, so copy them before its next step."""
-        if self._is_row:
+        if self.is_row:
             return observation
         pieces = [np.ravel(part.of(observation)) for part in self.parts]
         return np.concatenate([*pieces, np.ravel(info["action_mask"])] if self.mask_size else pieces)

@@ -33,8 +33,10 @@ class Replay:
         """The arguments, then the results, lie at `addresses`. Each is contiguous, with one slice per turn."""
         if self.race and CREW.helpers and CREW.busy.acquire(blocking=False):
             try:
-                table = self._with_helpers(CREW.helpers) if self.race.shared else self.alone
-                began = time.perf_counter()
+                helpers = CREW.helpers if self.race.shared else ()
+                table, began = self._table_for(helpers), time.perf_counter()
+                for helper in helpers:
+                    helper.summon()
                 table.run(addresses, turns)
                 self.race.report(time.perf_counter() - began, turns)
             finally:
@@ -44,12 +46,10 @@ class Replay:
         for leaf, gradient in self.gradients:
             leaf.grad = gradient
 
-    def _with_helpers(self, helpers: tuple[Helper, ...]) -> "Table":
-        if self.helpers is not helpers:
+    def _table_for(self, helpers: tuple[Helper, ...]) -> "Table":
+        if helpers and helpers is not self.helpers:
             self.helpers, self.together = helpers, Table(share(self.rows, [helper.mailbox for helper in helpers]))
-        for helper in helpers:
-            helper.summon()
-        return self.together
+        return self.together if helpers else self.alone
 
 
 class Table:
