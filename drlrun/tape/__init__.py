@@ -2,6 +2,7 @@
 
 In reading order: `wrapper` decides what a call does; `record` notes the ATen ops; `lowering` turns them into a table
 of primitives; `replay` hands that to the interpreter in `machine`; `program` asks `guard` whether it still holds.
+Spare cores take part of a replay through `threads`.
 On a GPU, `graph` takes the place of `lowering`, `replay` and `machine`.
 """
 

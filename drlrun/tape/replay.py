@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from drlrun.tape.lowering.cost import cost, is_heavy
 from drlrun.tape.lowering.cut import in_blocks
 from drlrun.tape.lowering.lower import lower
 from drlrun.tape.lowering.plan import plan
 from drlrun.tape.lowering.primitives import Row
-from drlrun.tape.lowering.share import HEAVY_ROW, cost, share
+from drlrun.tape.lowering.share import share
 from drlrun.tape.machine import native
 from drlrun.tape.machine import opcodes as o
 from drlrun.tape.record import Call, Recording
@@ -25,7 +26,7 @@ class Replay:
     def __init__(self, recording: Recording) -> None:
         self.rows, self.memory = plan(lower(recording))
         self.alone, self.gradients = Table(in_blocks(self.rows)), recording.gradients
-        self.race = Race() if sum(c for c in map(cost, self.rows) if c >= HEAVY_ROW) >= HEAVY_TABLE else None
+        self.race = Race() if sum(map(cost, filter(is_heavy, self.rows))) >= HEAVY_TABLE else None
         self.helpers: tuple[Helper, ...] = ()
         self.together = self.alone  # the table for those helpers
 

@@ -12,7 +12,7 @@ from torch import nn
 
 from drlrun.nets.optimizer import Optimizer
 from drlrun.tape import blas_info, divide_cores, replay, tape, threads, use_threads
-from drlrun.tape.lowering import cut, share
+from drlrun.tape.lowering import cost, cut, share
 from drlrun.tape.machine import native
 from drlrun.tape.machine import opcodes as o
 from tests.support import ALGOS, NEED_TABLES, tiny, trained
@@ -58,6 +58,30 @@ def fit(batch, widths, layer, dtype=torch.float32):
     return fast.scan(*data), fast(data[0][0], data[1][0]), optimizer.weights, fast
 
 
+def fit_two(batch, widths, chained=False):
+    """Two networks under one loss, as a policy and its critic are. If `chained`, the second reads the first."""
+    torch.manual_seed(0)
+    nets = nn.ModuleList(
+        nn.Sequential(nn.Linear(4, width), nn.Tanh(), nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 4))
+        for width in widths
+    )
+    optimizer = Optimizer(nets.parameters(), lambda: 0.01, max_grad_norm=1.0)
+
+    def update(x):
+        first = nets[0](x)
+        return optimizer.minimize((first - nets[1](first.sin() if chained else x)).square().mean())
+
+    fast = tape(update)
+    return fast.scan(torch.randn(4, batch, 4)), optimizer.weights, fast
+
+
+def shared_rows(fast):
+    """All rows of the shared table, and those among them that are offered to helpers."""
+    (program,) = fast._programs.values()
+    rows = program.replay.together.rows
+    return rows, [row for i, x in enumerate(rows) if x.kernel == o.RECLAIM for row in rows[i + 1 :][: x.numbers[2]]]
+
+
 sizes = st.sampled_from([1, 7, 33, 64, 100, 260])
 layers = st.sampled_from([lambda _: nn.Tanh(), lambda _: nn.GELU(), lambda _: nn.Dropout(), nn.LayerNorm])
 
@@ -79,11 +103,60 @@ def test_shared_updates_have_the_same_bits(order, hire, monkeypatch):
     check()
 
 
+@pytest.mark.parametrize("order", ["real threads", "shuffled"])
+def test_two_networks_side_by_side_have_the_same_bits(order, hire, monkeypatch):
+    if order == "shuffled":
+        monkeypatch.setattr(share, "_in_parallel", in_any_order)
+
+    @given(sizes, sizes, st.integers(0, 3), st.booleans(), st.integers(1, 5))
+    def check(batch, width, wider, chained, helpers):
+        hire(0)
+        alone = fit_two(batch, (width, width + wider), chained)[:2]
+        hire(helpers)
+        torch.testing.assert_close(fit_two(batch, (width, width + wider), chained)[:2], alone, rtol=0, atol=0)
+
+    check()
+
+
+@pytest.mark.parametrize(
+    ("widths", "chained", "helpers", "lines"),
+    [
+        ((128, 128), False, 1, 256),
+        ((128, 128), False, 3, 128),
+        ((128, 128), False, 2, 88),  # a third, in whole tiles
+        ((128, 256), False, 1, 128),
+        ((128, 128), True, 1, 128),
+    ],
+    ids=["a thread each", "two threads each", "an odd number of threads", "unequal networks", "one after the other"],
+)
+def test_equal_independent_networks_divide_the_threads(widths, chained, helpers, lines, hire):
+    hire(helpers)
+    rows, offered = shared_rows(fit_two(256, widths, chained)[-1])
+    first_layers = [row for row in rows if row.kernel == o.PRODUCT and row.numbers[1:3] == (128, 4)]
+    assert max(row.numbers[0] for row in first_layers) == lines
+    assert sum(map(cost.cost, offered)) / sum(map(cost.cost, rows)) == pytest.approx(helpers / (helpers + 1), abs=0.1)
+
+
+def test_networks_that_turn_out_not_to_overlap_are_cut_by_lines(hire):
+    hire(1)
+    x = torch.ones(128, 128)
+
+    def apart():
+        first = x @ x
+        torch.rand(1)  # torch runs this, and no row may pass it
+        return first, x @ x
+
+    fast = tape(apart)
+    fast()
+    assert {row.strand for row in shared_rows(fast)[0] if row.kernel == o.PRODUCT} == {0, 1}
+    assert {row.numbers[0] for row in shared_rows(fast)[0] if row.kernel == o.PRODUCT} == {64}
+
+
 @pytest.mark.parametrize("algo", [algo for algo in ALGOS if algo not in NEED_TABLES])
 def test_every_algorithm_learns_the_same_weights_when_shared(algo, hire, monkeypatch):
     overrides = *tiny(algo), "network.hidden=[32,32]", "total_steps=200"
     alone = trained(*overrides).weights_sha256()
-    monkeypatch.setattr(share, "HEAVY_ROW", 1)
+    monkeypatch.setattr(cost, "HEAVY_ROW", 1)
     monkeypatch.setattr(cut, "BLOCK", 64)
     monkeypatch.setattr(share, "_in_parallel", in_any_order)
     hire(2)
@@ -107,10 +180,8 @@ def test_shared_convolutions_have_the_same_bits(layout, hire, monkeypatch):
 
 def test_the_helper_is_offered_about_half_of_a_wide_update(hire):
     hire(1)
-    (program,) = fit(256, (256, 256), lambda _: nn.ReLU())[-1]._programs.values()
-    rows = program.replay.together.rows
-    offered = [row for i, x in enumerate(rows) if x.kernel == o.RECLAIM for row in rows[i + 1 :][: x.numbers[2]]]
-    assert sum(map(share.cost, offered)) / sum(map(share.cost, rows)) == pytest.approx(0.5, abs=0.05)
+    rows, offered = shared_rows(fit(256, (256, 256), lambda _: nn.ReLU())[-1])
+    assert sum(map(cost.cost, offered)) / sum(map(cost.cost, rows)) == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_bad_index_stops_a_shared_replay_where_it_would_stop_alone(hire):

@@ -4,16 +4,19 @@ import collections
 
 import torch
 
+from drlrun.tape.lowering.cost import is_heavy
 from drlrun.tape.lowering.primitives import Row, constant
+from drlrun.tape.lowering.strands import with_strands
 from drlrun.tape.machine import opcodes as o
 from drlrun.tape.views import Buffer, View
 
 ALIGNMENT = 64
+SPARE_BYTES = 2**18  # that may go unused, to keep two strands apart
 
 
 def plan(rows: list[Row]) -> tuple[list[Row], torch.Tensor]:
     """The rows worth running, and the scratch memory that they use."""
-    rows = _without_copies(_fuse_relu(_live(rows)))
+    rows = with_strands(_without_copies(_fuse_relu(_live(rows))))
     return rows, _allocate(rows)
 
 
@@ -94,13 +97,18 @@ def _overwrites_safely(row: Row, view: View) -> bool:
 
 
 def _allocate(rows: list[Row]) -> torch.Tensor:
-    """Reuse the most recently freed buffer of the same size, which is likely still in cache."""
+    """Reuse the most recently freed buffer of the same size, which is likely still in cache.
+
+    A row that reuses a buffer must wait for its last user. So the two strands of a pair share none, and beside such
+    a pair the light rows' buffers are not reused.
+    """
     scratch = [[root for root in dict.fromkeys(map(_root, _views(row))) if root.owner is None] for row in rows]
     last_use = {root: index for index, roots in enumerate(scratch) for root in roots}
-    free: dict[int, list[int]] = collections.defaultdict(list)
+    free: dict[tuple[int, int | None], list[int]] = collections.defaultdict(list)
     offsets: dict[Buffer, int] = {}
-    end = 0
+    end, spare = 0, SPARE_BYTES if any(row.strand for row in rows) else 0
     for index, (row, roots) in enumerate(zip(rows, scratch, strict=True)):
+        side = None if row.strand is None else row.strand % 2
         dying = [root for root in roots if last_use[root] == index]
         for root in roots:
             if root in offsets:
@@ -109,12 +117,15 @@ def _allocate(rows: list[Row]) -> torch.Tensor:
             if donors:
                 offsets[root] = offsets[donors[0]]
                 dying.remove(donors[0])
-            elif free[root.size]:
-                offsets[root] = free[root.size].pop()
+            elif free[root.size, side]:
+                offsets[root] = free[root.size, side].pop()
             else:
                 offsets[root], end = end, end + (root.size // ALIGNMENT + 1) * ALIGNMENT
         for root in dying:
-            free[root.size].append(offsets[root])
+            if root.size <= spare and not is_heavy(row):
+                spare -= root.size
+            else:
+                free[root.size, side].append(offsets[root])
     memory = torch.zeros(end, dtype=torch.uint8)
     for root, offset in offsets.items():
         root.address = memory.data_ptr() + offset

@@ -30,6 +30,7 @@ class Row(NamedTuple):
     inputs: Sequence[View]
     numbers: Sequence[int] = ()
     note: Any = None  # for Python: the op that torch runs, or which argument or result streams
+    strand: int | None = None  # strands 2n and 2n + 1 can run side by side
 
 
 ROWS: contextvars.ContextVar[list[Row]] = contextvars.ContextVar("rows")

@@ -1,7 +1,8 @@
 """Share a table's heavy rows among threads. The bits are the same for any number of them.
 
-Heavy rows are cut into parts by lines. The table becomes stages, serial and parallel in turn, and every row goes into
-the earliest one that the rows before it allow. So each thread takes its lines of a batch through all layers at once.
+Heavy rows are cut into parts by lines, and each strand of a pair has half of the threads. The table becomes stages,
+serial and parallel in turn, and every row goes into the earliest one that the rows before it allow. So each thread
+takes its lines of a batch through all layers at once.
 """
 
 import bisect
@@ -9,37 +10,56 @@ import collections
 import itertools
 from collections.abc import Iterator, Sequence
 
+from drlrun.tape.lowering.cost import cost, is_heavy
 from drlrun.tape.lowering.cut import cut, in_blocks
 from drlrun.tape.lowering.primitives import Row
 from drlrun.tape.machine import native
 from drlrun.tape.machine import opcodes as o
 
-HEAVY_ROW, HEAVY_STAGE = 300, 2000  # nanoseconds; with less work, passing the data between cores takes longer
-SHAREABLE = {o.MAP, o.COPY, o.REDUCE, o.TRANSPOSE, o.PRODUCT, o.DOTS}
+HEAVY_STAGE = 2000  # nanoseconds; with less work, a handover takes longer
 SERIAL = -1
 
 Parts = dict[int, Row]  # by thread
+Stages = dict[int, list[tuple[Row, Parts]]]  # by number
 Access = tuple[int, int, bool, int]  # first byte, past-the-last byte, whether it writes, and the thread
-
-
-def cost(row: Row) -> int:
-    """Roughly, in nanoseconds; 0 for a row that the main thread must run."""
-    if row.kernel not in SHAREABLE or row.out is None:
-        return 0
-    depth = row.numbers[2] if row.kernel in (o.PRODUCT, o.DOTS) else 0
-    return max(row.out.size, row.inputs[0].size) // 20 + row.out.size * depth // 100
 
 
 def share(rows: list[Row], mailboxes: Sequence[int]) -> list[Row]:
     """The same work, for the main thread and the helpers that have these mailboxes."""
     threads = len(mailboxes) + 1
+    table: list[Row] = []
+    for number, stage in sorted(_balanced_stages(rows, threads).items()):
+        whole = [row for row, _ in stage]
+        if number % 2 and sum(map(cost, whole)) >= HEAVY_STAGE:
+            shares = [[parts[thread] for _, parts in stage if thread in parts] for thread in range(threads)]
+            table += _in_parallel(list(map(in_blocks, shares)), mailboxes)
+        else:
+            table += in_blocks(whole)
+    return table
+
+
+def _balanced_stages(rows: list[Row], threads: int) -> Stages:
+    """A pair whose strands do not come out side by side is cut by lines after all."""
+    paired = {row.strand for row in rows if row.strand is not None and threads % 2 == 0}
+    while True:
+        stages = _stages(rows, threads, paired)
+        present = [paired.intersection(row.strand for row, _ in stage) for stage in stages.values()]
+        lonely = {strand // 2 for strands in present for strand in strands if strand ^ 1 not in strands}
+        if not lonely:
+            return stages
+        paired = {strand for strand in paired if strand // 2 not in lonely}
+
+
+def _stages(rows: list[Row], threads: int, paired: set[int]) -> Stages:
     turns = itertools.cycle(reversed(range(threads)))
-    stages: dict[int, list[tuple[Row, Parts]]] = collections.defaultdict(list)
+    stages: Stages = collections.defaultdict(list)
     history, earliest = _History(rows), 0
     checked = stored = 0  # the latest stages that can fail, and that write lasting memory: these keep their order
     for row in rows:
         parts = {SERIAL: row}
-        if cost(row) >= HEAVY_ROW:
+        if row.strand in paired:
+            parts = dict(enumerate(cut(row, threads // 2), start=row.strand % 2 * threads // 2))
+        elif is_heavy(row):
             pieces = cut(row, threads)
             parts = dict(enumerate(pieces)) if len(pieces) > 1 else {next(turns): row}
         if row.kernel == o.TORCH:  # it may touch what no view shows, such as a generator
@@ -48,15 +68,7 @@ def share(rows: list[Row], mailboxes: Sequence[int]) -> list[Row]:
         number = history.place(parts, max(earliest, stored * checks, checked * stores))
         checked, stored = max(checked, number * checks), max(stored, number * stores)
         stages[number].append((row, parts))
-    table: list[Row] = []
-    for number, stage in sorted(stages.items()):
-        whole = [row for row, _ in stage]
-        if number % 2 and sum(map(cost, whole)) >= HEAVY_STAGE:
-            shares = [[parts[thread] for _, parts in stage if thread in parts] for thread in range(threads)]
-            table += _in_parallel(list(map(in_blocks, shares)), mailboxes)
-        else:
-            table += in_blocks(whole)
-    return table
+    return stages
 
 
 def _in_parallel(shares: list[list[Row]], mailboxes: Sequence[int]) -> list[Row]:
