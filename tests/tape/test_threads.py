@@ -139,12 +139,11 @@ def test_equal_independent_networks_divide_the_threads(widths, chained, helpers,
 
 def test_networks_that_turn_out_not_to_overlap_are_cut_by_lines(hire):
     hire(1)
-    x = torch.ones(128, 128)
+    x, kept, order = torch.ones(128, 128), torch.zeros(128, 128), torch.arange(128)
 
     def apart():
-        first = x @ x
-        torch.rand(1)  # torch runs this, and no row may pass it
-        return first, x @ x
+        kept.copy_(x @ x)
+        return x[order] @ x  # an index is checked only after the stores before it
 
     fast = tape(apart)
     fast()
