@@ -5,7 +5,7 @@ own, its activations stay in their caches. Cut by lines, they would cross betwee
 """
 
 import collections
-from typing import Any
+from collections.abc import Collection
 
 from drlrun.tape.lowering.cost import cost, is_heavy
 from drlrun.tape.lowering.primitives import Row
@@ -16,10 +16,11 @@ IMBALANCE = 1.15  # the most that one strand of a pair may cost, relative to the
 
 def with_strands(rows: list[Row]) -> list[Row]:
     """Pair the strands that cost alike and can run at the same times, and mark their rows."""
-    stages = _earliest_stages(rows)
+    costs = {index: cost(row) for index, row in enumerate(rows) if is_heavy(row)}
+    stages = _earliest_stages(rows, costs) if costs else []
     unpaired: dict[frozenset[int], list[tuple[int, list[int]]]] = collections.defaultdict(list)
     paired = []
-    for total, strand in sorted((sum(cost(rows[index]) for index in strand), strand) for strand in _strands(rows)):
+    for total, strand in sorted((sum(costs[index] for index in strand), strand) for strand in _strands(rows, costs)):
         others = unpaired[frozenset(stages[index] for index in strand)]
         if others and total <= IMBALANCE * others[-1][0]:
             paired += sorted([others.pop()[1], strand])
@@ -29,10 +30,10 @@ def with_strands(rows: list[Row]) -> list[Row]:
     return [row._replace(strand=numbers[index]) if index in numbers else row for index, row in enumerate(rows)]
 
 
-def _strands(rows: list[Row]) -> list[list[int]]:
+def _strands(rows: list[Row], heavy: Collection[int]) -> list[list[int]]:
     """The indices of each strand's rows."""
-    leaders: dict[int, int] = {}
-    writers: dict[Any, int] = {}
+    leaders = {index: index for index in heavy}
+    writers: dict[tuple[Buffer, int, int], int] = {}
 
     def leader(index: int) -> int:
         while leaders[index] != index:
@@ -40,25 +41,25 @@ def _strands(rows: list[Row]) -> list[list[int]]:
             index = leaders[index]
         return index
 
-    for index, row in enumerate(rows):
-        if row.out and is_heavy(row):
-            leaders[index] = index
-            for span in {view.span() for view in row.inputs} & writers.keys():
-                leaders[leader(writers[span])] = index
-            writers[row.out.span()] = index
+    for index in heavy:
+        row = rows[index]
+        assert row.out
+        for span in {view.span() for view in row.inputs} & writers.keys():
+            leaders[leader(writers[span])] = index
+        writers[row.out.span()] = index
     strands = collections.defaultdict(list)
     for index in leaders:
         strands[leader(index)].append(index)
     return list(strands.values())
 
 
-def _earliest_stages(rows: list[Row]) -> list[int]:
+def _earliest_stages(rows: list[Row], heavy: Collection[int]) -> list[int]:
     """As `share` numbers them: even for light rows, odd for heavy ones, and never before a row's operands."""
     ready: dict[Buffer, int] = collections.defaultdict(int)
     stages = []
-    for row in rows:
+    for index, row in enumerate(rows):
         stage = max((ready[view.span()[0]] for view in row.inputs), default=0)
-        stages.append(stage + (stage % 2 != is_heavy(row)))
+        stages.append(stage + (stage % 2 != (index in heavy)))
         if row.out:
             buffer = row.out.span()[0]
             ready[buffer] = max(ready[buffer], stages[-1])
