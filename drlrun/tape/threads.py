@@ -15,7 +15,7 @@ WINDOW_SECONDS = 0.005
 
 
 class Helper:
-    """A thread that spins at a mailbox, and ends once it has been idle for a few milliseconds."""
+    """A thread that waits at a mailbox, and ends once it has been idle for a few hundredths of a second."""
 
     def __init__(self) -> None:
         self.memory = np.zeros(MAILBOX_CELLS, np.int64)
@@ -31,7 +31,8 @@ class Helper:
     def _serve(self) -> None:
         interpret, row = native.interpreter(), np.zeros(o.WIDTH, np.int64)
         row[o.KERNEL] = o.SERVE
-        row[o.NUMBERS :][:3] = self.mailbox, native.libc_address("sched_yield"), native.address_of(interpret)
+        waits = map(native.libc_address, ("sched_yield", "usleep"))
+        row[o.NUMBERS :][:4] = self.mailbox, *waits, native.address_of(interpret)
         interpret(row.ctypes.data, 1, 0, 1)
 
 

@@ -11,7 +11,8 @@ from system import call, pause, peek, post, swap
 
 EMPTY, OFFERED, TAKEN = range(3)
 SPINS = 256  # between two chances for other threads to have the core
-PATIENCE = 1000  # such chances, a few milliseconds, before an idle helper leaves
+PATIENCE = 200  # such chances, about a millisecond, before an idle helper starts to nap
+NAP_MICROSECONDS, NAPS = 50, 250  # then it leaves; a new thread for each update would cost much of the gain
 
 
 @compiled
@@ -23,6 +24,15 @@ def await_state(mailbox, state, sched_yield):
         pause()
         if spin % SPINS == 0:
             call(sched_yield, (spin,))
+    return False
+
+
+@compiled
+def nap_until_offered(mailbox, usleep):
+    for _ in range(NAPS):
+        call(usleep, (NAP_MICROSECONDS,))
+        if peek(mailbox) == OFFERED:
+            return True
     return False
 
 
@@ -48,9 +58,9 @@ def reclaim(row):
 
 @compiled
 def serve(row):
-    at, sched_yield, interpret = numbers(row)[:3]
+    at, sched_yield, usleep, interpret = numbers(row)[:4]
     mailbox = pointer(at, int64)
-    while await_state(mailbox, OFFERED, sched_yield):
+    while await_state(mailbox, OFFERED, sched_yield) or nap_until_offered(mailbox, usleep):
         if swap(mailbox, OFFERED, TAKEN):
             call(interpret, (mailbox[1], mailbox[2], 0, mailbox[2]))
             post(mailbox, EMPTY)
