@@ -60,8 +60,10 @@ class GymEnvs(Envs):
         if finite < next_observations.size or not math.isfinite(sum(rewards.tolist())):
             self._refuse(actions, rewards, next_observations, indices)
         self.steps += len(indices)
-        moved = slice(None) if len(indices) == self.count else list(indices)
-        self.observations[moved] = next_observations[moved]
+        if len(indices) == self.count:
+            self.observations[...] = next_observations
+        else:
+            self.observations[list(indices)] = next_observations[list(indices)]
         for index in ended:
             self._begin(index, max(self.episodes) + 1)
         return ended

@@ -6,7 +6,7 @@ import inspect
 import logging
 import sys
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
@@ -80,6 +80,8 @@ def make_env(config: EnvConfig) -> gym.Env:
     _check_arguments(creator, f"env.kwargs for {config.id}", **spec.kwargs | config.kwargs)
     if mujoco := sys.modules.get("mujoco"):  # or it would also leave MUJOCO_LOG.TXT in the user's folder
         mujoco.set_mju_user_warning(_mujoco_warning)
+    if not (config.wrappers or spec.additional_wrappers):  # only a wrapper could step before a reset
+        spec = replace(spec, order_enforce=False)
     # The limit goes outside the wrappers, so that it counts the agent's steps even when they skip frames.
     env = gym.make(spec, max_episode_steps=-1, disable_env_checker=True, **config.kwargs)
     for entry in config.wrappers:

@@ -6,12 +6,14 @@ import gc
 import logging
 import sys
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.hooks import RemovableHandle
+
+from drlrun.tape.record import Recording
 
 PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic, torch.dtype, torch.device)
 SEQUENCES = (list, tuple, set, frozenset, collections.deque)
@@ -26,11 +28,11 @@ SETTLED_LAYERS = {torch.nn.Linear, torch.nn.Sequential, torch.nn.ModuleList, tor
 class Snapshot:
     """Every value reachable from a function's owner and closure, by path."""
 
-    def __init__(self, function: Callable[..., Any], used: Iterable[int] = ()) -> None:
+    def __init__(self, function: Callable[..., Any], recording: Recording | None = None) -> None:
         self.values: dict[str, Any] = {}
         self.containers: list[Any] = []  # the objects that hold the values
-        self.tensors: dict[str, torch.Tensor] = {}  # those on the storages in `used`
-        self._used, self._seen, self._tensors_met = set(used), set[int](), 0
+        self.tensors: dict[str, torch.Tensor] = {}  # those that the recording touches
+        self._recording, self._seen, self._tensors_met = recording, set[int](), 0
         self._walk("", function)
         self.addresses = {path: tensor.data_ptr() for path, tensor in self.tensors.items()}
 
@@ -40,7 +42,7 @@ class Snapshot:
         self.values[path] = x
         if isinstance(x, torch.Tensor):
             self._tensors_met += 1
-            if self._used and x.layout == torch.strided and x.untyped_storage()._cdata in self._used:
+            if self._recording and self._recording.touches(x):
                 self.tensors[path] = x
         if isinstance(x, NOT_WALKED) or id(x) in self._seen:
             return
@@ -103,13 +105,14 @@ def _equal(old: Any, new: Any) -> bool:
 class Guard:
     """A snapshot with a check that takes a microsecond or two, as it stays inside the C of `gc` and `list`."""
 
-    def __init__(self, function: Callable[..., Any], state: dict[int, torch.Tensor]) -> None:
-        self.snapshot = Snapshot(function, state)
+    def __init__(self, function: Callable[..., Any], recording: Recording) -> None:
+        self.snapshot = Snapshot(function, recording)
         self.containers = tuple(self.snapshot.containers)
         self.hooks_made = RemovableHandle.next_id  # one number stands for every module's empty tables of hooks
         self.contents = gc.get_referents(*self.containers)
         named = {tensor.untyped_storage()._cdata for tensor in self.snapshot.tensors.values()}
-        tensors = [*self.snapshot.tensors.values(), *(tensor for key, tensor in state.items() if key not in named)]
+        unnamed = (tensor for key, tensor in recording.state.items() if key not in named)
+        tensors = [*self.snapshot.tensors.values(), *unnamed]
         self.tensors = list({id(tensor): tensor for tensor in tensors}.values())
         self.addresses = [tensor.data_ptr() for tensor in self.tensors]
 

@@ -22,7 +22,7 @@ class Program:
         self, function: Callable[..., Any], name: str, recording: Recording, record_again: Callable[[], Recording]
     ) -> None:
         self.function, self.name, self.recording, self.record_again = function, name, recording, record_again
-        self.guard = Guard(function, recording.state)
+        self.guard = Guard(function, recording)
         self.written = {value.buffer.address for call in recording.calls for value in call.written}
         self.calls, self.next_recheck = 0, 2
 
@@ -44,7 +44,7 @@ class Program:
 
     def _inspect(self, record_again: bool) -> None:
         """Recording again is the backstop, for what no walk reaches: another module's global, an array's contents."""
-        old, new = self.guard, Guard(self.function, self.recording.state)
+        old, new = self.guard, Guard(self.function, self.recording)
         if path := old.snapshot.changed_in(new.snapshot) or ("A tensor's address" if old.moved() else None):
             raise TapeError(f"{path} has changed since {self.name} was recorded. {REMEDY}")
         doubtful = record_again or old.snapshot.added_in(new.snapshot)

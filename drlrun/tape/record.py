@@ -47,6 +47,7 @@ class Recording:
     outputs: list[Value] = dataclasses.field(default_factory=list)
     structure: Any = None  # of the result
     state: dict[int, torch.Tensor] = dataclasses.field(default_factory=dict)  # a tensor of each outside storage used
+    extents: dict[int, tuple[int, int]] = dataclasses.field(default_factory=dict)  # the addresses used within each
     constants: dict[Buffer, torch.Tensor] = dataclasses.field(default_factory=dict)  # from `torch.tensor(...)`
     gradients: list[tuple[torch.Tensor, torch.Tensor]] = dataclasses.field(default_factory=list)  # left in `.grad`
     devices: set[torch.device] = dataclasses.field(default_factory=set)
@@ -57,6 +58,13 @@ class Recording:
     @property
     def on_gpu(self) -> bool:
         return any(device.type == "cuda" for device in self.devices)
+
+    def touches(self, tensor: torch.Tensor) -> bool:
+        """A storage is too coarse a test: one optimiser's networks all lie in the same."""
+        if tensor.layout != torch.strided or _key(tensor) not in self.extents:
+            return False
+        (first, last), (start, end) = self.extents[_key(tensor)], Value.of(tensor).extent()
+        return start < last and first < end
 
 
 def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
@@ -232,7 +240,12 @@ class _Recorder(TorchDispatchMode):
             self.buffers[key], self.recording.state[key] = Value.of(x).buffer, x
         if x.requires_grad and x.is_leaf and key not in self.made:
             self.leaves[id(x)] = x
-        return Value.of(x, self.buffers[key])
+        value, extents = Value.of(x, self.buffers[key]), self.recording.extents
+        if key in self.recording.state:
+            start, end = value.extent()
+            first, last = extents.get(key, (start, end))
+            extents[key] = min(first, start), max(last, end)
+        return value
 
     def prepare_undo(self, op: Any, args: Any, kwargs: Any, targets: list[torch.Tensor]) -> None:
         if _traits(op).random:

@@ -12,6 +12,7 @@ import pytest
 import torch
 from torch import nn
 
+from drlrun.nets.optimizer import Optimizer
 from drlrun.tape import TapeError, engine, tape
 from drlrun.tape.machine import native
 
@@ -242,6 +243,21 @@ def test_the_next_call_notices_changed_python_state(change, name):
     change(learner)
     with pytest.raises(TapeError, match=name):
         learner.update(batches(5))
+
+
+@pytest.mark.parametrize("used", range(3))
+@pytest.mark.parametrize("name", ["weight", "bias"])
+def test_of_networks_in_one_storage_each_call_watches_the_one_that_it_uses(used, name):
+    nets = [nn.Linear(3, 3) for _ in range(3)]
+    Optimizer(nn.ModuleList(nets).parameters(), lambda: 0.1)
+    fast = tape(lambda x: nets[used](x))
+    for _ in range(5):
+        fast(torch.ones(3))
+    (program,) = fast._programs.values()
+    assert set(program.guard.tensors) == set(nets[used].parameters())
+    getattr(nets[used], name).data = getattr(nets[used], name).detach().clone()
+    with pytest.raises(TapeError, match=name):
+        fast(torch.ones(3))
 
 
 def test_harmless_changes_pass():
