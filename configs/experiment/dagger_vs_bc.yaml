@@ -19,4 +19,4 @@ arms:
 hydra:
   sweeper:
     params:
-      seed: range(10)
+      seed: range(40)  # the seeds vary widely
