@@ -63,7 +63,8 @@ class GymEnvs(Envs):
         if len(indices) == self.count:
             self.observations[...] = next_observations
         else:
-            self.observations[list(indices)] = next_observations[list(indices)]
+            moved = list(indices)
+            self.observations[moved] = next_observations[moved]
         for index in ended:
             self._begin(index, max(self.episodes) + 1)
         return ended

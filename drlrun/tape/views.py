@@ -80,8 +80,16 @@ class View:
         """The elements from its first to its last, gaps included."""
         return _reach(self.shape, self.strides)
 
+    @property
+    def root(self) -> Buffer:
+        """The outermost buffer that holds it."""
+        buffer = self.buffer
+        while buffer.parent:
+            buffer = buffer.parent
+        return buffer
+
     def span(self) -> tuple[Buffer, int, int]:
-        """The outermost buffer that holds it, and its first and past-the-last byte there."""
+        """Its root, and its first and past-the-last byte there."""
         buffer, start = self.buffer, self.offset * self.dtype.itemsize
         while buffer.parent:
             buffer, start = buffer.parent, start + buffer.address

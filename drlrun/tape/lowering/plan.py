@@ -24,33 +24,26 @@ def _views(row: Row) -> list[View]:
     return [*row.inputs, row.out] if row.out else [*row.inputs]
 
 
-def _root(view: View) -> Buffer:
-    buffer = view.buffer
-    while buffer.parent:
-        buffer = buffer.parent
-    return buffer
-
-
 def _live(rows: list[Row]) -> list[Row]:
     """Drop the rows whose results nothing reads. Those that check something stay."""
     needed: set[Buffer] = set()
     live = []
     for row in reversed(rows):
-        if row.out is None or row.kernel >= o.LOCATE or _root(row.out) in needed or _root(row.out).owner is not None:
+        if row.out is None or row.kernel >= o.LOCATE or row.out.root in needed or row.out.root.owner is not None:
             live.append(row)
-            needed.update(map(_root, row.inputs))
+            needed.update(view.root for view in row.inputs)
     return live[::-1]
 
 
 def _fuse_relu(rows: list[Row]) -> list[Row]:
     """A product that only the next row's ReLU reads applies it while the tile is in registers."""
-    readers = collections.Counter(_root(view) for row in rows for view in row.inputs)
+    readers = collections.Counter(view.root for row in rows for view in row.inputs)
     fused = rows[:1]
     for row in rows[1:]:
         last = fused[-1]
         if last.kernel == o.PRODUCT and row.kernel == o.MAP and row.numbers[0] == o.MAX and last.out:
             x, bound, _ = row.inputs
-            alone = _root(x).owner is None and readers[_root(x)] == 1 and x.span() == last.out.span()
+            alone = x.root.owner is None and readers[x.root] == 1 and x.span() == last.out.span()
             if alone and row.numbers[1] == last.out.size and bound is constant(0, x.dtype):
                 fused[-1] = last._replace(out=row.out, numbers=(*last.numbers, True))
                 continue
@@ -63,11 +56,11 @@ def _without_copies(rows: list[Row]) -> list[Row]:
     uses: dict[Buffer, list[tuple[int, View]]] = collections.defaultdict(list)
     for index, row in enumerate(rows):
         for view in _views(row):
-            uses[_root(view)].append((index, view))
+            uses[view.root].append((index, view))
     kept = []
     for index, row in enumerate(rows):
         if row.kernel == o.COPY and row.out and _can_move(rows, index, row.inputs[0], row.out, uses):
-            scratch, (home, start, _) = _root(row.inputs[0]), row.out.span()
+            scratch, (home, start, _) = row.inputs[0].root, row.out.span()
             scratch.parent, scratch.address = home, start
             uses[home] += uses.pop(scratch)
         else:
@@ -76,7 +69,7 @@ def _without_copies(rows: list[Row]) -> list[Row]:
 
 
 def _can_move(rows: list[Row], index: int, source: View, target: View, uses: dict[Buffer, list]) -> bool:
-    scratch, (home, start, end) = _root(source), target.span()
+    scratch, (home, start, end) = source.root, target.span()
     whole = end - start == scratch.size == source.size * source.dtype.itemsize
     if scratch.owner is not None or scratch is home or not whole or source.strides != target.strides:
         return False
@@ -93,7 +86,7 @@ def _overwrites_safely(row: Row, view: View) -> bool:
     out = row.out
     if row.kernel != o.MAP or out is None or (out.shape, out.strides) != (view.shape, view.strides):
         return False
-    return out.dtype.itemsize == view.dtype.itemsize and out.size * out.dtype.itemsize == _root(out).size
+    return out.dtype.itemsize == view.dtype.itemsize and out.size * out.dtype.itemsize == out.root.size
 
 
 def _allocate(rows: list[Row]) -> torch.Tensor:
@@ -102,11 +95,11 @@ def _allocate(rows: list[Row]) -> torch.Tensor:
     A row that reuses a buffer must wait for its last user. So the two strands of a pair share none, and beside such
     a pair the light rows' buffers are not reused.
     """
-    scratch = [[root for root in dict.fromkeys(map(_root, _views(row))) if root.owner is None] for row in rows]
+    scratch = [[root for root in dict.fromkeys(x.root for x in _views(row)) if root.owner is None] for row in rows]
     last_use = {root: index for index, roots in enumerate(scratch) for root in roots}
     free: dict[tuple[int, int | None], list[int]] = collections.defaultdict(list)
     offsets: dict[Buffer, int] = {}
-    end, spare = 0, SPARE_BYTES if any(row.strand for row in rows) else 0
+    end, spare = 0, SPARE_BYTES if any(row.strand is not None for row in rows) else 0
     for index, (row, roots) in enumerate(zip(rows, scratch, strict=True)):
         side = None if row.strand is None else row.strand % 2
         dying = [root for root in roots if last_use[root] == index]
@@ -133,5 +126,5 @@ def _allocate(rows: list[Row]) -> torch.Tensor:
 
 
 def _can_donate(row: Row, old: Buffer, new: Buffer) -> bool:
-    reads = [view for view in row.inputs if _root(view) is old]
-    return row.out is not None and _root(row.out) is new and all(_overwrites_safely(row, view) for view in reads)
+    reads = [view for view in row.inputs if view.root is old]
+    return row.out is not None and row.out.root is new and all(_overwrites_safely(row, view) for view in reads)

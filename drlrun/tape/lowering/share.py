@@ -64,7 +64,7 @@ def _stages(rows: list[Row], threads: int, paired: set[int]) -> Stages:
             parts = dict(enumerate(pieces)) if len(pieces) > 1 else {next(turns): row}
         if row.kernel == o.TORCH:  # it may touch what no view shows, such as a generator
             earliest = max(stages, default=0)
-        checks, stores = row.kernel >= o.LOCATE, bool(row.out and row.out.span()[0].owner is not None)
+        checks, stores = row.kernel >= o.LOCATE, bool(row.out and row.out.root.owner is not None)
         number = history.place(parts, max(earliest, stored * checks, checked * stores))
         checked, stored = max(checked, number * checks), max(stored, number * stores)
         stages[number].append((row, parts))

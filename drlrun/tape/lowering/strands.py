@@ -58,9 +58,9 @@ def _earliest_stages(rows: list[Row], heavy: Collection[int]) -> list[int]:
     ready: dict[Buffer, int] = collections.defaultdict(int)
     stages = []
     for index, row in enumerate(rows):
-        stage = max((ready[view.span()[0]] for view in row.inputs), default=0)
+        stage = max((ready[view.root] for view in row.inputs), default=0)
         stages.append(stage + (stage % 2 != (index in heavy)))
         if row.out:
-            buffer = row.out.span()[0]
+            buffer = row.out.root
             ready[buffer] = max(ready[buffer], stages[-1])
     return stages
