@@ -14,7 +14,7 @@ import timeit
 import torch
 from torch import nn
 
-from drlrun.nets.optimizer import Optimizer, flatten
+from drlrun.parts.optimizer import Optimizer, flatten
 from drlrun.tape import blas_info, engine, tape, use_threads, warm_up
 
 

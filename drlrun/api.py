@@ -10,11 +10,11 @@ import torch
 
 from drlrun import run
 from drlrun.analysis.runs import PathLike, Run, load_results
-from drlrun.cli.display import watch
 from drlrun.config.files import ConfigFiles
 from drlrun.config.folders import run_folder
 from drlrun.config.jobs import plan
 from drlrun.core.errors import require
+from drlrun.display.run import watch
 from drlrun.envs.make import Spaces, describe
 from drlrun.nets.policies import Policy
 from drlrun.run.inputs import check_inputs

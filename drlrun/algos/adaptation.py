@@ -16,12 +16,12 @@ from drlrun.core.errors import require
 from drlrun.core.seeds import child_seed
 from drlrun.core.settings import Count, Positive
 from drlrun.data.collector import Collector
-from drlrun.data.evaluation import Evaluation, Evaluator
 from drlrun.data.transitions import Transitions
 from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.settings import EnvConfig
 from drlrun.estimators.gradient import advantages
 from drlrun.estimators.sample import Sample
+from drlrun.evaluation.episodes import Evaluation, Evaluator
 from drlrun.maths.noise import Noise
 from drlrun.nets.policies import Policy
 from drlrun.tape import tape

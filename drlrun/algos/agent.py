@@ -11,13 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from drlrun.algos.ground_truth import always, probabilities, start_value, value_error
 from drlrun.core.errors import require
 from drlrun.core.registry import lookup
 from drlrun.core.seeds import child_seed
 from drlrun.core.settings import Configurable, Fraction, Positive, Settings
 from drlrun.data.collector import Collector
-from drlrun.data.evaluation import Evaluator
 from drlrun.data.experts import Expert
 from drlrun.data.relabel import Relabeller
 from drlrun.data.transitions import Transitions
@@ -28,15 +26,17 @@ from drlrun.envs.settings import EnvConfig
 from drlrun.envs.tabular import Table, transition_table
 from drlrun.envs.twins import training_envs
 from drlrun.estimators.settings import EstimatorConfig
+from drlrun.evaluation.episodes import Evaluator
+from drlrun.evaluation.exact import always, probabilities, start_value, value_error
 from drlrun.maths.noise import Noise
 from drlrun.maths.schedules import Schedule, decay
 from drlrun.nets.encoders import NetworkConfig
 from drlrun.nets.features import Features
 from drlrun.nets.network import Architecture
-from drlrun.nets.optimizer import Method, Optimizer
 from drlrun.nets.policies import Policy, StochasticPolicy
 from drlrun.nets.rewards import Reward
 from drlrun.nets.state import arrays_of, load_arrays
+from drlrun.parts.optimizer import Method, Optimizer
 from drlrun.tape import tape
 
 Metrics = dict[str, Tensor]

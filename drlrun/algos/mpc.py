@@ -14,8 +14,8 @@ from drlrun.data.replay import Replay
 from drlrun.data.transitions import Transitions
 from drlrun.nets.critics import action_features
 from drlrun.nets.dynamics import Step
-from drlrun.nets.planner import Planner, PlannerConfig
 from drlrun.nets.policies import random_actions
+from drlrun.parts.planner import Planner, PlannerConfig
 from drlrun.tape import tape
 
 

@@ -14,10 +14,11 @@ from drlrun.core.registry import register
 from drlrun.core.settings import NonNegative, Positive, Range
 from drlrun.data.transitions import Transitions
 from drlrun.estimators.gradient import policy_gradient
+from drlrun.maths.gradients import flat_gradient
 from drlrun.maths.natural import Product, conjugate_gradients, step_size_for
 from drlrun.maths.schedules import decay
 from drlrun.nets.network import Target
-from drlrun.nets.optimizer import Optimizer, flat_gradient
+from drlrun.parts.optimizer import Optimizer
 
 SHRINK = 0.8  # what each try of the line search leaves of the step
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from drlrun.algos.agent import Agent, AlgoConfig, Blueprint
-from drlrun.algos.ground_truth import always
 from drlrun.core.errors import require
 from drlrun.envs.tabular import MOST_STATES, Table
+from drlrun.evaluation.exact import always
 from drlrun.maths.exact import greedy_actions
 from drlrun.nets.value_policies import TablePolicy
 

@@ -9,12 +9,12 @@ from drlrun.algos.critic_fit import Labelled
 from drlrun.core.errors import require
 from drlrun.core.registry import register
 from drlrun.core.settings import Count
-from drlrun.data.evaluation import Evaluator
 from drlrun.data.experts import Expert
 from drlrun.data.minibatches import minibatches
 from drlrun.envs.settings import EnvConfig
 from drlrun.estimators.gradient import value_targets
 from drlrun.estimators.sample import Sample
+from drlrun.evaluation.episodes import Evaluator
 from drlrun.maths.distributions import Deterministic
 from drlrun.maths.losses import squared_error
 from drlrun.nets.network import Value

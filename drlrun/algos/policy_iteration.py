@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from drlrun.algos.agent import Blueprint, Metrics
-from drlrun.algos.ground_truth import always
 from drlrun.algos.planning import Planning
 from drlrun.core.errors import RunError, require
 from drlrun.core.registry import register
+from drlrun.evaluation.exact import always
 from drlrun.maths.exact import MDP, action_values, policy_values
 
 ENDLESS = "At algo.gamma=1 some states have no finite value, as rewards can go on for ever. Set algo.gamma below 1."

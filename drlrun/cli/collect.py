@@ -27,7 +27,7 @@ def main(argv: list[str]) -> int:
     with new_file(arguments.out, [".npz"], arguments.overwrite) as draft:
         with importing():
             from drlrun.data.datasets import write_dataset
-            from drlrun.run.playback import Playback
+            from drlrun.tools.playback import Playback
 
         playback = Playback(arguments.run, arguments.best, changes)
         steps = playback.record(episodes, arguments.seed, arguments.stochastic)

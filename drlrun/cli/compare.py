@@ -38,7 +38,7 @@ def _compare(args: argparse.Namespace, painter: Painter) -> int:
         from drlrun.analysis.report import FOLDER, write_report
         from drlrun.analysis.runs import load_results
         from drlrun.analysis.tables import to_plain
-        from drlrun.cli.verdict import print_comparison, print_files
+        from drlrun.display.verdict import print_comparison, print_files
 
     runs = load_results(args.paths, {args.metric, RETURN})
     require(any(run.config for run in runs), f"Cannot read {runs[0].folder}. {runs[0].result.get('error')}")

@@ -24,8 +24,8 @@ from drlrun.cli.policy_options import add_play_options, env_changes, parse, poli
 from drlrun.core.text import printable
 
 if TYPE_CHECKING:
-    from drlrun.data.evaluation import Evaluation
-    from drlrun.run.playback import Playback
+    from drlrun.evaluation.episodes import Evaluation
+    from drlrun.tools.playback import Playback
 
 WATCHED_EPISODES = 3
 
@@ -40,11 +40,11 @@ def main(argv: list[str]) -> int:
         )
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # an env may print
         with importing():
-            from drlrun.run.playback import Playback
+            from drlrun.tools.playback import Playback
 
         playback = Playback(arguments.run, arguments.best, changes, shifted=True)
         if values:
-            from drlrun.run.value_map import draw_values
+            from drlrun.tools.value_map import draw_values
 
             draw_values(playback, values)
         stochastic = arguments.stochastic or playback.config.eval.stochastic

@@ -22,8 +22,8 @@ def main(argv: list[str]) -> int:
 
     with new_file(arguments.out, [".pt2", ".onnx"], arguments.overwrite) as draft:
         with importing():
-            from drlrun.run.export import export
-            from drlrun.run.playback import Playback
+            from drlrun.tools.export import export
+            from drlrun.tools.playback import Playback
 
         inputs, actions = export(Playback(arguments.run, arguments.best), draft)
 

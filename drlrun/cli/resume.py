@@ -31,7 +31,8 @@ def main(argv: list[str]) -> int:
     require(folders or is_search, f"There is no run in {path}. Give the folder that `drlrun train` printed.")
     with importing():
         from drlrun import run
-        from drlrun.cli import display, tune
+        from drlrun.cli import tune
+        from drlrun.display.run import watch
         from drlrun.run.devices import require_device
         from drlrun.run.fence import fence_off
 
@@ -54,10 +55,10 @@ def main(argv: list[str]) -> int:
     if not unfinished:
         print(f"Nothing to resume: it has finished. Add {LENGTH}=N to train for longer.")
     elif layout.is_run(path):
-        with display.watch(run.load_config(path), path, "Resuming") as progress:
+        with watch(run.load_config(path), path, "Resuming") as progress:
             run.resume(path, progress)
     else:
-        from drlrun.cli.sweep_display import run_sweep
+        from drlrun.display.sweep import run_sweep
 
         return run_sweep(path, unfinished, changes.get(JOBS))
     return 0

@@ -28,8 +28,9 @@ def main(argv: list[str]) -> int:
     arguments = _parse(argv)
     painter = Painter() if arguments.multirun else None
     with importing():
-        from drlrun.cli import display, show_config
+        from drlrun.cli import show_config
         from drlrun.config import files, folders, hydra_node, jobs
+        from drlrun.display.run import watch
         from drlrun.run import inputs, train
         from drlrun.tape import use_threads
 
@@ -46,18 +47,18 @@ def main(argv: list[str]) -> int:
         if plan.multirun:
             return _sweep(plan, painter)
         config, folder = plan.jobs[0].config, folders.run_folder(plan)
-        with display.watch(config, folder) as progress:
+        with watch(config, folder) as progress:
             train(config, folder, progress)
     return 0
 
 
 def _sweep(plan: "Plan", painter: Painter | None) -> int:
     with importing():
-        from drlrun.cli.sweep_display import run_on_cluster, run_sweep
         from drlrun.config.folders import sweep_folders
         from drlrun.config.hydra_node import launcher_jobs, launcher_name, master_config
+        from drlrun.display.sweep import run_on_cluster, run_sweep
+        from drlrun.launch.sizing import usable_workers
         from drlrun.run import create
-        from drlrun.sweep.sizing import usable_workers
 
     workers = launcher_jobs(plan) or usable_workers(job.config for job in plan.jobs)
     root, folders = sweep_folders(plan)

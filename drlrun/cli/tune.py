@@ -24,8 +24,8 @@ def main(argv: list[str]) -> int:
     arguments = parser.parse_intermixed_args(argv)
     require_extra("optuna", "tune", "A search")
     with importing():
-        from drlrun.cli.tune_display import run_search
         from drlrun.config.files import ConfigFiles
+        from drlrun.display.search import run_search
 
     return run_search(arguments.overrides, ConfigFiles(arguments.config_dir))
 
@@ -36,6 +36,6 @@ def resume(root: Path, overrides: list[str]) -> int:
         require(allowed, f"Cannot resume a search with {text}: only tune.trials and hydra.launcher.jobs can change.")
     require_extra("optuna", "tune", "A search")
     with importing():
-        from drlrun.cli.tune_display import resume_search
+        from drlrun.display.search import resume_search
 
     return resume_search(root, overrides)

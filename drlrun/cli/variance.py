@@ -21,7 +21,7 @@ from drlrun.core.files import writing
 from drlrun.core.text import folder_name, printable
 
 if TYPE_CHECKING:
-    from drlrun.run.variance import Measurement
+    from drlrun.tools.variance import Measurement
 
 BATCHES = range(10, 1_000_001)
 
@@ -42,10 +42,10 @@ def main(argv: list[str]) -> int:
         from rich.progress import Progress
 
         from drlrun.analysis.spread_figure import write_figure
-        from drlrun.cli.terminal import shell_path
         from drlrun.config.files import ConfigFiles
-        from drlrun.run.variance import measure
-        from drlrun.run.variance_setup import set_up
+        from drlrun.display.terminal import shell_path
+        from drlrun.tools.variance import measure
+        from drlrun.tools.variance_setup import set_up
 
     setup = set_up(args.overrides, ConfigFiles(args.config_dir))
     console = Console(stderr=True)
@@ -69,8 +69,8 @@ def main(argv: list[str]) -> int:
 
 
 def _print_table(found: "Measurement", title: str) -> None:
-    from drlrun.cli.terminal import make_console, number
-    from drlrun.cli.verdict import grid, interval_text
+    from drlrun.display.terminal import make_console, number
+    from drlrun.display.verdict import grid, interval_text
 
     exact, largest = found.exact_gradient_norm, found.estimators[0].variance
     bias_columns = [] if exact is None else ["bias", "95% interval", ""]

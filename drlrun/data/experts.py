@@ -12,7 +12,6 @@ from torch import Tensor
 import drlrun.envs.controllers  # noqa: F401  (registers the built-in experts)
 from drlrun.core.errors import RunError, UsageError
 from drlrun.data.collector import Collector
-from drlrun.data.evaluation import MOST_ENVS
 from drlrun.data.fitting import fit_actions, require_allowed
 from drlrun.data.transitions import Transitions
 from drlrun.envs.batch import Actor
@@ -25,6 +24,7 @@ from drlrun.maths.exact import action_values, greedy_actions, optimal_values
 from drlrun.tape import tape
 
 OPTIMAL_GAMMA = 0.99  # below 1, so that the optimal expert never dawdles
+DEMONSTRATORS = 10  # copies of the env
 
 
 class Expert:
@@ -91,5 +91,5 @@ class Untaped:
 
 def demonstrate(act: Actor, env: EnvConfig, episodes: int, seed: int) -> Transitions:
     """Whole episodes, one after another, on envs of their own."""
-    with closing(GymEnvs(replace(env, num_envs=min(episodes, MOST_ENVS)), seed)) as envs:
+    with closing(GymEnvs(replace(env, num_envs=min(episodes, DEMONSTRATORS)), seed)) as envs:
         return Collector(envs, gamma=1).episodes(act, episodes)

@@ -4,9 +4,9 @@ from torch import Tensor
 
 from drlrun.estimators.sample import Sample
 from drlrun.estimators.settings import VALUE_TARGETS
+from drlrun.maths.gradients import flat_gradient
 from drlrun.maths.losses import standardize
 from drlrun.maths.shapes import same_shape
-from drlrun.nets.optimizer import flat_gradient
 
 
 def advantages(sample: Sample) -> Tensor:

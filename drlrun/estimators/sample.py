@@ -11,7 +11,7 @@ from drlrun.core.registry import lookup
 from drlrun.data.transitions import Transitions
 from drlrun.estimators.settings import EstimatorConfig
 from drlrun.maths import returns
-from drlrun.nets.optimizer import flat_gradient
+from drlrun.maths.gradients import flat_gradient
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Encoders, policies, critics, the normaliser and optimisers."""
+"""Encoders, policies, critics and the normaliser."""

@@ -7,9 +7,9 @@ from pathlib import Path
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 from drlrun.core.events import EventWriter
-from drlrun.data.evaluation import Evaluator, evaluate
 from drlrun.envs.film import filmed
 from drlrun.envs.settings import EnvConfig
+from drlrun.evaluation.episodes import Evaluator, evaluate
 from drlrun.run.checkpoints import DIGITS
 
 FOLDER = "animations"
@@ -17,7 +17,7 @@ TAG = "eval/episode"
 
 
 def film_first_episode(evaluator: Evaluator, env: EnvConfig, seed: int, folder: Path, step: int) -> None:
-    from drlrun.run.videos import Gif  # not at the top: other runs have no need to load Pillow
+    from drlrun.evaluation.videos import Gif  # not at the top: other runs have no need to load Pillow
 
     with closing(Gif(_path(folder, step))) as gif:
         evaluate(evaluator.policy, filmed(env, gif), 1, seed, 1.0, evaluator.stochastic)

@@ -5,7 +5,7 @@ import torch
 
 from drlrun.config.jobs import compose_run
 from drlrun.core.errors import RunError, UsageError
-from drlrun.data.evaluation import evaluate
+from drlrun.evaluation.episodes import evaluate
 from tests.algos.every import SAMPLING, WITH_KINDS, on
 from tests.support import ALGOS, NEED_EXPERTS, build, tiny_algo, trained
 from tests.toy_envs import OBSERVATION_SPACES

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from drlrun.data.evaluation import evaluate
+from drlrun.evaluation.episodes import evaluate
 from tests import toy_envs  # noqa: F401  (registers its experts)
 from tests.algos.every import WITH_KINDS, on
 from tests.support import ALGOS, NEED_EXPERTS, NEED_TABLES, trained

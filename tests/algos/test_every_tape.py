@@ -21,7 +21,7 @@ def moving(algo):
 @pytest.mark.parametrize("algo", SAMPLING)
 def test_each_taped_iteration_matches_the_eager_one(algo, caplog, monkeypatch):
     # At 1e-8, Adam turns a gradient that cancels down to its rounding error into a third of a whole step.
-    monkeypatch.setattr("drlrun.nets.optimizer.EPSILON", 1e-5)
+    monkeypatch.setattr("drlrun.parts.optimizer.EPSILON", 1e-5)
     taped, eager = build(*moving(algo)), build(*moving(algo))
     iterations = 0
     while taped.steps < taped.blueprint.total_steps:

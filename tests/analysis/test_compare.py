@@ -13,8 +13,8 @@ from drlrun.analysis.figure import draw
 from drlrun.analysis.runs import load_results
 from drlrun.analysis.tables import to_plain, write_tables
 from drlrun.cli.main import main
-from drlrun.cli.verdict import print_comparison
 from drlrun.core.errors import UsageError
+from drlrun.display.verdict import print_comparison
 from tests.analysis.fake_runs import write_group, write_run
 
 LOW, HIGH = [10, 12, 11, 13, 9], [50, 52, 51, 53, 49]

@@ -12,7 +12,7 @@ from drlrun.config.jobs import compose_run
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_metrics, read_result
 from drlrun.envs.compass import Compass
-from drlrun.nets.optimizer import flat_gradient
+from drlrun.maths.gradients import flat_gradient
 from tests.commands import drlrun, train
 from tests.support import build, trained
 

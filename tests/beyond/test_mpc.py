@@ -7,7 +7,7 @@ from torch import nn
 from drlrun.core.records import read_metrics, read_result
 from drlrun.maths.search import elite_weights, one_hot_maxima, resample_numbers
 from drlrun.nets.dynamics import Prediction
-from drlrun.run.playback import Playback
+from drlrun.tools.playback import Playback
 from tests.algos.every import on
 from tests.commands import train
 from tests.support import build, tiny, trained

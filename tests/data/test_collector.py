@@ -3,8 +3,8 @@ import statistics
 import pytest
 
 from drlrun.data import collector
-from drlrun.data.evaluation import evaluate
 from drlrun.data.minibatches import minibatches
+from drlrun.evaluation.episodes import evaluate
 from tests.support import build
 from tests.toy_envs import Counter
 

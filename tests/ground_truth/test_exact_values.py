@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from drlrun.algos.ground_truth import always
 from drlrun.config.jobs import compose_run
 from drlrun.envs.make import describe
+from drlrun.evaluation.exact import always
 from drlrun.maths import exact
 from tests.ground_truth.tables import TABLES, mean, solve
 from tests.support import build

@@ -12,8 +12,8 @@ from drlrun.config.jobs import compose_run
 from drlrun.core.errors import UsageError
 from drlrun.estimators.gradient import policy_gradient
 from drlrun.run import load_policy, train
-from drlrun.run.variance import exact_gradient, measure
-from drlrun.run.variance_setup import set_up
+from drlrun.tools.variance import exact_gradient, measure
+from drlrun.tools.variance_setup import set_up
 from tests.ground_truth import tiny_mdp as mdp
 from tests.support import build
 

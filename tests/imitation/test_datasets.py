@@ -11,7 +11,7 @@ from drlrun.config.jobs import compose_run
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result
 from drlrun.run.inputs import load_inputs
-from drlrun.run.playback import Playback
+from drlrun.tools.playback import Playback
 from tests.commands import NOISY, QUIZ, brief_run, drlrun, train
 
 SAMPLE = Path(__file__).with_name("sample.npz")  # of format 1: later releases must still open it

@@ -9,8 +9,8 @@ from drlrun.config.jobs import compose_run
 from drlrun.core.errors import RunError, UsageError
 from drlrun.core.records import read_metrics
 from drlrun.core.registry import register
-from drlrun.data.evaluation import evaluate
 from drlrun.data.experts import demonstrate
+from drlrun.evaluation.episodes import evaluate
 from drlrun.run import load_policy
 from drlrun.run.inputs import load_inputs
 from tests.commands import NOISY, QUIZ, brief_run, drlrun, train

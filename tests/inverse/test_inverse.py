@@ -12,8 +12,8 @@ from drlrun.config.jobs import compose_run
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_metrics
 from drlrun.data.datasets import write_dataset
-from drlrun.data.evaluation import evaluate
 from drlrun.data.experts import demonstrate
+from drlrun.evaluation.episodes import evaluate
 from drlrun.run.inputs import check_inputs
 from tests.support import ALGOS, NEED_EXPERTS, NEED_TABLES, build, tiny, tiny_algo, trained
 

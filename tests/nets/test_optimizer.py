@@ -7,7 +7,7 @@ from torch import nn
 from drlrun.maths.noise import Noise
 from drlrun.nets.network import Target
 from drlrun.nets.normalizer import Normalizer
-from drlrun.nets.optimizer import Optimizer
+from drlrun.parts.optimizer import Optimizer
 
 
 @pytest.mark.parametrize("max_norm", [None, 0.1])

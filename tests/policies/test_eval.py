@@ -12,9 +12,9 @@ from drlrun.core.records import read_metrics, read_result
 from drlrun.envs.grids import grid_of
 from drlrun.envs.make import describe
 from drlrun.envs.tabular import transition_table
-from drlrun.run.playback import Playback
-from drlrun.run.value_map import value_panels
-from drlrun.run.videos import GIF_FRAMES, Gif
+from drlrun.evaluation.videos import GIF_FRAMES, Gif
+from drlrun.tools.playback import Playback
+from drlrun.tools.value_map import value_panels
 from tests.commands import QUIZ, brief_run, drlrun, train
 
 FADING = f"env.id={__name__}:Fading-v0"

@@ -8,8 +8,8 @@ import torch
 from torch.utils._pytree import tree_map
 
 from drlrun.envs.make import make_env
-from drlrun.nets.standalone import Standalone
-from drlrun.run.playback import Playback
+from drlrun.tools.playback import Playback
+from drlrun.tools.standalone import Standalone
 from tests.commands import NOISY, brief_run, drlrun, train
 from tests.support import ALGOS, tiny
 

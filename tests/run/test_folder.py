@@ -9,11 +9,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 from drlrun import run
-from drlrun.cli.display import Display, watch
 from drlrun.config.jobs import compose_run
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_metrics, read_result
 from drlrun.core.registry import lookup
+from drlrun.display.run import Display, watch
 from drlrun.run import checkpoints, loop
 from drlrun.run.metrics import Averages
 
@@ -103,7 +103,7 @@ def test_the_best_policy_is_kept_apart_from_the_final_one(small, train, drifting
 
 
 def test_the_display_names_the_preset_and_commands_that_a_shell_can_take(small, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("drlrun.cli.display.LINE_SECONDS", (0, 0))
+    monkeypatch.setattr("drlrun.display.run.LINE_SECONDS", (0, 0))
     config, folder = compose_run(small), tmp_path / "[red]a b$x"
     with watch(config, folder) as progress:
         run.train(config, folder, progress)

@@ -12,7 +12,7 @@ import pytest
 import torch
 from torch import nn
 
-from drlrun.nets.optimizer import Optimizer
+from drlrun.parts.optimizer import Optimizer
 from drlrun.tape import TapeError, engine, tape
 from drlrun.tape.machine import native
 

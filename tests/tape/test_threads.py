@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from drlrun.nets.optimizer import Optimizer
+from drlrun.parts.optimizer import Optimizer
 from drlrun.tape import blas_info, divide_cores, replay, tape, threads, use_threads
 from drlrun.tape.lowering import cost, cut, share
 from drlrun.tape.machine import native

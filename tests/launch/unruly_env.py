@@ -40,7 +40,7 @@ gym.register("Unruly-v0", Unruly, max_episode_steps=4)
 
 OVERRIDES = [
     "algo=ppo",
-    "env.id=tests.sweep.unruly_env:Unruly-v0",
+    "env.id=tests.launch.unruly_env:Unruly-v0",
     "env.num_envs=1",
     "algo.rollout_steps=8",
     "algo.batch_size=8",

@@ -15,8 +15,8 @@ from drlrun.analysis.across_envs import AcrossEnvs, featured
 from drlrun.analysis.comparison import Comparison, Pair, Summary
 from drlrun.analysis.groups import partition
 from drlrun.analysis.tables import why_no_interval
-from drlrun.cli.terminal import make_console, number, shell_path
 from drlrun.core.text import printable
+from drlrun.display.terminal import make_console, number, shell_path
 
 MAX_NAMED = 10  # runs left out for one reason
 

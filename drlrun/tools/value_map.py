@@ -14,18 +14,18 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from drlrun.algos.ground_truth import always, probabilities
 from drlrun.core.errors import UsageError
 from drlrun.core.files import writing
 from drlrun.core.registry import lookup
 from drlrun.core.text import printable
 from drlrun.envs.grids import GAP, Grid, grid_of
 from drlrun.envs.tabular import Table, transition_table
+from drlrun.evaluation.exact import always, probabilities
 from drlrun.maths.exact import action_values, greedy_actions, occupancy, optimal_values, policy_values
 from drlrun.run import checkpoints
 from drlrun.run.inputs import load_inputs
-from drlrun.run.playback import Playback
 from drlrun.run.stored import AGENT, load_config
+from drlrun.tools.playback import Playback
 
 SHADES = ListedColormap(colormaps["YlGnBu"](np.linspace(0, 0.6, 256))).with_extremes(bad="0.85")  # text reads on all
 WRONG = "#d00000"

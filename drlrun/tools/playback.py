@@ -12,16 +12,16 @@ from drlrun.config.schema import parse, to_plain
 from drlrun.config.values import nest
 from drlrun.core.registry import lookup
 from drlrun.core.seeds import child_seed
-from drlrun.data.evaluation import MOST_ENVS, Evaluation, Evaluator
 from drlrun.data.transitions import Transitions
 from drlrun.envs.film import filmed, windowed
 from drlrun.envs.make import describe
 from drlrun.envs.settings import EnvConfig
+from drlrun.evaluation.episodes import MOST_ENVS, Evaluation, Evaluator
+from drlrun.evaluation.videos import open_video
 from drlrun.maths.distributions import Deterministic
 from drlrun.run.generators import globals_aside, seed_globals
 from drlrun.run.inputs import require_same_spaces
 from drlrun.run.stored import load_config, load_policy
-from drlrun.run.videos import open_video
 from drlrun.tape import engine, use_threads
 
 

@@ -1,19 +1,15 @@
 """Adam and plain gradient descent on one flat vector of weights. Their state is tensors, so they can be taped."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
+from drlrun.maths.gradients import flat_gradient
+
 Method = Literal["adam", "sgd"]
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
-
-
-def flat_gradient(scalar: Tensor, parameters: Sequence[Tensor], **options: Any) -> Tensor:
-    """∇ scalar as one vector. `options` are those of `torch.autograd.grad`."""
-    gradients = torch.autograd.grad(scalar, parameters, materialize_grads=True, **options)
-    return torch.cat([gradient.reshape(-1) for gradient in gradients])
 
 
 def flatten(parameters: Sequence[Tensor]) -> Tensor:

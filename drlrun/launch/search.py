@@ -24,9 +24,9 @@ from drlrun.config.typed import convert
 from drlrun.core import layout
 from drlrun.core.errors import UsageError
 from drlrun.core.seeds import child_seed
+from drlrun.launch.pool import Event, Pool
+from drlrun.launch.space import Space, compose
 from drlrun.run import Progress, create
-from drlrun.sweep.pool import Event, Pool
-from drlrun.sweep.space import Space, compose
 
 TENTHS = 10  # a run is judged for pruning at each tenth of its length
 ENDED = (TrialState.COMPLETE, TrialState.PRUNED)

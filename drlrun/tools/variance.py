@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drlrun.algos.ground_truth import probabilities
 from drlrun.algos.reinforce import Reinforce
 from drlrun.analysis.spread import Measured, Spread
 from drlrun.core.errors import RunError
@@ -18,12 +17,13 @@ from drlrun.data.collector import EPISODE_CAP
 from drlrun.data.transitions import Transitions
 from drlrun.envs.make import describe
 from drlrun.estimators.gradient import policy_gradient
+from drlrun.evaluation.exact import probabilities
 from drlrun.maths.exact import policy_values
+from drlrun.maths.gradients import flat_gradient
 from drlrun.maths.losses import explained_variance
-from drlrun.nets.optimizer import flat_gradient
 from drlrun.run.stored import load_weights
-from drlrun.run.variance_setup import Setup
 from drlrun.tape import engine, use_threads
+from drlrun.tools.variance_setup import Setup
 
 JUDGED_BATCHES = 200  # the most on which the critic is judged
 

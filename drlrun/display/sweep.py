@@ -18,18 +18,18 @@ from drlrun.analysis.comparison import RETURN, compare
 from drlrun.analysis.painter import Painter
 from drlrun.analysis.report import FOLDER, write_report
 from drlrun.analysis.runs import load_results
-from drlrun.cli.terminal import make_console, number, shell_path
-from drlrun.cli.verdict import print_comparison, print_files
 from drlrun.config.jobs import CompareConfig
 from drlrun.config.typed import build
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result, read_sweep
 from drlrun.core.text import printable
+from drlrun.display.terminal import make_console, number, shell_path
+from drlrun.display.verdict import print_comparison, print_files
+from drlrun.launch import cluster
+from drlrun.launch.pool import Event, Pool
+from drlrun.launch.sizing import usable_workers
+from drlrun.launch.worker import LOG
 from drlrun.run import Progress, load_config
-from drlrun.sweep import cluster
-from drlrun.sweep.pool import Event, Pool
-from drlrun.sweep.sizing import usable_workers
-from drlrun.sweep.worker import LOG
 
 DRAW_SECONDS = 0.2
 LINE_SECONDS = 30  # between plain lines, when no job ends

@@ -12,10 +12,10 @@ import pytest
 from drlrun.analysis.runs import load_results
 from drlrun.cli.main import main
 from drlrun.config.jobs import compose_run
+from drlrun.launch import sizing
 from drlrun.run import create, train
-from drlrun.sweep import sizing
+from tests.launch.unruly_env import OVERRIDES
 from tests.support import tiny
-from tests.sweep.unruly_env import OVERRIDES
 
 PROGRAM = [sys.executable, "-c", "from drlrun.cli.main import console; console()"]
 CHECKOUT = Path(__file__).parents[2]

@@ -23,8 +23,8 @@ from drlrun.envs.actions import Actions
 from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.observations import Observations
 from drlrun.envs.raw import leaf_name, nested, split_rows
-from drlrun.nets.standalone import Standalone
-from drlrun.run.playback import Playback
+from drlrun.tools.playback import Playback
+from drlrun.tools.standalone import Standalone
 
 CHECKED_ENVS, CHECKED_STEPS = 4, 64
 TOLERANCE = 1e-4  # of half a Box's range: another runtime adds in another order

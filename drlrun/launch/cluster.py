@@ -15,8 +15,8 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from drlrun.core import layout
 from drlrun.core.errors import RunError, require
+from drlrun.launch.pool import Pool
 from drlrun.run import mark_failed
-from drlrun.sweep.pool import Pool
 
 # The folders are ready, so Hydra is to make none and write nothing.
 _HANDS_OFF = ["hydra.sweep.dir=.", "hydra.sweep.subdir=.", "hydra.output_subdir=null", "hydra/job_logging=none"]

@@ -8,8 +8,8 @@ from drlrun.config.jobs import Job
 from drlrun.config.values import DELETE, nest, without
 from drlrun.core.files import write_text
 from drlrun.core.records import config_text
-from drlrun.sweep.search import prepare
-from drlrun.sweep.space import TuneConfig
+from drlrun.launch.search import prepare
+from drlrun.launch.space import TuneConfig
 
 EXPERIMENT = "experiment/tuned.yaml"
 

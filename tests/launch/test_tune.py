@@ -9,13 +9,13 @@ from drlrun.cli.main import main
 from drlrun.config.files import ConfigFiles
 from drlrun.config.jobs import compose_run
 from drlrun.run import fence, load_config
-from tests.sweep.unruly_env import OVERRIDES
+from tests.launch.unruly_env import OVERRIDES
 
 pytest.importorskip("optuna")
 
-from drlrun.sweep.pool import Pool
-from drlrun.sweep.search import Search
-from drlrun.sweep.space import read_space, remember
+from drlrun.launch.pool import Pool
+from drlrun.launch.search import Search
+from drlrun.launch.space import read_space, remember
 
 
 def search(root, *overrides):

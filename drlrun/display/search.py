@@ -7,8 +7,6 @@ from optuna.trial import FrozenTrial, TrialState
 from rich.text import Text
 
 from drlrun.analysis.painter import Painter
-from drlrun.cli.sweep_display import Board, conclude, exit_status, offering_resume, run_jobs
-from drlrun.cli.terminal import make_console, number, shell_path
 from drlrun.config.files import ConfigFiles
 from drlrun.config.folders import sweep_root
 from drlrun.config.hydra_node import apply_settings, launcher_jobs, launcher_name
@@ -16,13 +14,15 @@ from drlrun.config.jobs import CompareConfig
 from drlrun.core import layout
 from drlrun.core.errors import RunError, UsageError, require
 from drlrun.core.text import printable
+from drlrun.display.sweep import Board, conclude, exit_status, offering_resume, run_jobs
+from drlrun.display.terminal import make_console, number, shell_path
+from drlrun.launch.pool import Pool
+from drlrun.launch.search import Search, first_number
+from drlrun.launch.sizing import usable_workers
+from drlrun.launch.space import check, compose, read_space, recall, remember
+from drlrun.launch.winner import EXPERIMENT, prepare_rematch, write_experiment
 from drlrun.run import locked
 from drlrun.run.inputs import check_inputs
-from drlrun.sweep.pool import Pool
-from drlrun.sweep.search import Search, first_number
-from drlrun.sweep.sizing import usable_workers
-from drlrun.sweep.space import check, compose, read_space, recall, remember
-from drlrun.sweep.winner import EXPERIMENT, prepare_rematch, write_experiment
 from drlrun.tape import use_threads
 
 

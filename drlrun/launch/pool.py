@@ -18,9 +18,9 @@ from typing import Any, Self
 
 from drlrun.core.errors import RunError
 from drlrun.core.records import read_result
+from drlrun.launch.worker import GRACE_SECONDS, LOG, STOP_SIGNALS, preload, work
 from drlrun.run import Progress, mark_failed
 from drlrun.run.signals import HeldSignals
-from drlrun.sweep.worker import GRACE_SECONDS, LOG, STOP_SIGNALS, preload, work
 
 POLL_SECONDS = 0.1
 

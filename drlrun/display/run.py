@@ -14,12 +14,12 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from drlrun.cli.terminal import make_console, number, shell_path
 from drlrun.config.schema import RunConfig
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result
 from drlrun.core.registry import lookup
 from drlrun.core.text import printable
+from drlrun.display.terminal import make_console, number, shell_path
 from drlrun.run import Progress
 
 BAR_SECONDS = 0.1

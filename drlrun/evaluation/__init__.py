@@ -1,0 +1,1 @@
+"""Scoring a policy: by episodes, by exact values, and over tasks."""
