@@ -1,9 +1,11 @@
-"""The base of every config section, and the number types that say which values a key takes."""
+"""The base of every config section, and the types that say which values a key takes and what they mean."""
 
 import inspect
 import math
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
+
+from drlrun.core.registry import Kind
 
 
 @dataclass(frozen=True)
@@ -16,12 +18,27 @@ class Range:
         return self.low <= value <= self.high
 
 
+@dataclass(frozen=True)
+class OnDisk:
+    """Marks a path. A run stores it as an absolute one, so that it means the same from any folder."""
+
+    unless: Kind | None = None  # `auto` and the names registered as this kind are not paths
+
+
+@dataclass(frozen=True)
+class StartsPolicy:
+    """Marks a key that only sets where some of the policy's weights start, so that a loaded policy leaves it unused."""
+
+
 Count = Annotated[int, Range(1, 1e12, "a whole number from 1 to 1e12")]
 CountOrZero = Annotated[int, Range(0, 1e12, "a whole number from 0 to 1e12")]
 Fraction = Annotated[float, Range(0, 1, "a number from 0 to 1")]
 PositiveFraction = Annotated[float, Range(math.ulp(0), 1, "a number above 0, up to 1")]
 Positive = Annotated[float, Range(math.ulp(0), 1e30, "a finite number above 0")]
 NonNegative = Annotated[float, Range(0, 1e30, "a finite number, 0 or more")]
+Location = Annotated[str, OnDisk()]
+ExpertSource = Annotated[str, OnDisk(unless="expert")]
+InitialSpread = Annotated[Positive, StartsPolicy()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +47,9 @@ class Settings:
 
     `__post_init__` refuses values that do not go together.
     """
+
+    # Fields that are ways of saying one thing. The first that is set counts, so asking for one clears those before it.
+    alternatives: ClassVar[tuple[str, ...]] = ()
 
     def unused(self) -> dict[str, str]:
         """Dotted keys or whole sections that these values leave without effect, each with the reason.
