@@ -36,7 +36,7 @@ def info(plan: Plan, topics: Sequence[str]) -> None:
 def _print_sources(job: Job) -> None:
     """Each value, beside the highest layer that set it."""
     for key, value in dotted(to_plain(job.config)).items():
-        layer = next((name for name in reversed(job.layers) if key in job.layers[name]), "")
+        layer = job.sources.get(key, "")
         source = f"{layer}/{job.choices[layer]}" if job.choices.get(layer) else layer
         if key != "preset_keys":
             print(printable(f"{f'{key}: {as_text(value)}':<50}{f'  # {source}' if source else ''}".rstrip()))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import yaml
 
-GROUPS = ("algo", "env", "network", "estimator", "preset", "experiment")
+RUN_GROUPS = ("algo", "env", "network", "estimator", "preset")  # chosen anew for each run of an experiment
+GROUPS = (*RUN_GROUPS, "experiment")
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package; an editable install reads the checkout's.

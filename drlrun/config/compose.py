@@ -1,42 +1,34 @@
-"""Stack one run's values: the base, the group files, the preset, init_from, the experiment and the command line."""
+"""One run's config: choose the groups, merge their layers in order, and check the result."""
 
 import dataclasses
-import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
-
-from drlrun.config.catalog import GROUPS
-from drlrun.config.files import ConfigFiles, explained
+from drlrun.config.checks import bad_arguments_refused, checked
+from drlrun.config.choices import choose
+from drlrun.config.files import ConfigFiles
+from drlrun.config.layers import EXPERIMENT, TYPED, Layer, Merged
 from drlrun.config.plugins import load_plugins
-from drlrun.config.refusals import bad_arguments_refused, refuse_unused, unknown_key, unused_keys
-from drlrun.config.schema import RunConfig, parse
-from drlrun.config.typed import build, convert, field_types, has_default
-from drlrun.config.values import DELETE, IgnoredKeyError, Values, dotted, nest, under, within, without
+from drlrun.config.schema import RunConfig
+from drlrun.config.typed import build, convert, field_types
+from drlrun.config.values import Values, dotted, nest, only, under, without
 from drlrun.core import layout
 from drlrun.core.errors import require
 from drlrun.core.records import read_config
-from drlrun.core.registry import Kind, lookup, registered
+from drlrun.core.registry import lookup, registered
+from drlrun.core.settings import Location
 from drlrun.envs.make import Spaces, describe
 from drlrun.envs.settings import EnvConfig
 from drlrun.nets.encoders import default_network
-
-PATH_KEYS = ("init_from", "reward_from", "algo.dataset", "algo.expert")
-# Three ways to size a batch. The earlier ones win where they are set, so choosing a later one switches them off.
-BATCH_SIZES = ("algo.steps_per_batch", "algo.episodes_per_batch", "algo.rollout_steps")
-NORMALIZING = "env.normalize_observations"
-BOOKKEEPING = (*GROUPS, "arm", "preset_keys", "default_estimator", "default_network")
-_ENV_ID = re.compile(r":|/|-v\d+$")
 
 
 @dataclass(frozen=True)
 class Composed:
     config: RunConfig
     choices: dict[str, str | None]  # the option taken in each group
-    layers: dict[str, Values]  # by where they came from, lowest first
+    asked: Values  # the options and values that the experiment and the command line gave
+    sources: dict[str, str]  # where each key's value came from
 
 
 class Composer:
@@ -53,155 +45,76 @@ class Composer:
         return self._spaces[repr(env)]
 
     def compose(self, experiment: Values, typed: Values) -> Composed:
-        """Both layers hold values under dotted keys, and choices under the names of groups."""
-        unresolved = nest(self.files.base, experiment, typed)
-        self.files.vet(unresolved)
-        load_plugins(unresolved.get("plugins", []))
-        experiment, typed = self._spell_out(experiment), self._spell_out(typed)
-        if "env" in typed and typed["env"] != experiment.get("env"):
-            experiment = without(experiment, "env.id", "env.kwargs") if "env.id" in experiment else experiment
-        asked = experiment | typed
-        choices: dict[str, Any] = {group: asked.get(group, self.files.base[group]) for group in GROUPS}
-        if "env.id" in asked and "env" not in asked:
-            choices["env"] = "gym"
-        choices["preset"] = self._preset(choices)
-        layers = {
-            "config.yaml": self.files.base,
-            "algo": self._option("algo", choices["algo"]),
-            "env": self.files.read("env", choices["env"]),
-            "preset": self.files.read("preset", choices["preset"]) if choices["preset"] else {},
-            "init_from": {},
-            "experiment": experiment,
-            "command line": typed,
-        }
-        tree = self._tree(layers)
-        if inherited := _inherited(tree.get("init_from")):
-            layers |= {name: without(layers[name], "network", *inherited) for name in ("algo", "env", "preset")}
-            layers["init_from"] = inherited
-        agent = lookup("algo", convert(str, tree.get("algo", {}).get("name"), "algo.name"))
-        spaces = self.spaces(build(EnvConfig, tree.get("env"), "env."))
-        layers = self._with_group("network", default_network(spaces.observations), layers, choices)
-        if agent.uses_estimator:
-            layers = self._with_group("estimator", "", layers, choices)
-        else:
-            choices["estimator"] = None
-        record = {"experiment": choices["experiment"], "arm": asked.get("arm"), "preset": choices["preset"]}
-        return Composed(_checked(self._tree(layers), layers, record, spaces), choices, layers)
+        """Both requests hold values under dotted keys, and options under the names of groups."""
+        files = self.files
+        load_plugins(self._vetted(nest(experiment, typed)).get("plugins", []))
+        choices, experiment, typed = choose(files, experiment, typed)
+        base = Layer.of("config.yaml", files.base)
+        algo = Layer.of("algo", files.named("algo", choices["algo"]))
+        tuning = [Layer.of(group, files.read(group, choices[group])) for group in ("env", "preset") if choices[group]]
+        requests = [Layer.of(EXPERIMENT, experiment), Layer.of(TYPED, typed)]
 
-    def defaults(self, config: dict[str, Any]) -> Values:
-        """What the files give to the algorithm, network and estimator that a config names."""
-        named = dotted(config)
-        values = dict(self.files.base)
-        if named.get("estimator.name") in self.files.options("estimator"):
-            values |= self.files.read("estimator", named["estimator.name"])
-        network, algo = self._option("network", named["network.name"]), self._option("algo", named["algo.name"])
-        return _settings(values | network | algo)
+        # The network and the estimator are chosen last, since they depend on what these layers say.
+        outline = Merged(base, algo, *tuning, *requests)
+        agent = lookup("algo", convert(str, outline.get("algo", "name"), "algo.name"))
+        spaces = self.spaces(build(EnvConfig, self._vetted({"env": outline.get("env")})["env"], "env."))
+        tuning += _inherited(outline.get("init_from"))
+        named = Merged(base, algo, *tuning, *requests).chosen
+        usual = {"network": named.get("default_network", default_network(spaces.observations))}
+        usual |= {"estimator": named["default_estimator"]} if agent.uses_estimator else {}
+        parts, requests = self._choose_parts(usual, requests)
 
-    def _tree(self, layers: dict[str, Values]) -> dict[str, Any]:
-        tree: Any = nest(*map(_settings, layers.values()))
-        if "${" in repr(tree):
-            with explained("Cannot resolve a ${...} in the config"):
-                tree = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
+        part_files = [Layer.of(group, files.named(group, name)) for group, name in parts.items()]
+        algo = _for_network(algo, part_files[0].values["network.name"])
+        merged = Merged(base, *part_files, algo, *tuning, _cleared(agent.Config, experiment | typed), *requests)
+
+        choices |= {"estimator": None} | parts
+        config = checked(self._vetted(merged.get()), merged, choices, spaces)
+        asked = Merged(*requests).chosen | merged.given_by(EXPERIMENT) | merged.given_by(TYPED)
+        return Composed(config, choices, asked, merged.sources)
+
+    def _vetted(self, tree: dict[str, Any]) -> dict[str, Any]:
         self.files.vet(tree)
         return tree
 
-    def _spell_out(self, layer: Values) -> Values:
-        """The layer with each group's choice as the exact name of an option."""
-        layer = dict(layer)
-        for group in ("algo", "network", "estimator"):
-            if f"{group}.name" in layer:
-                layer.setdefault(group, layer.pop(f"{group}.name"))
-            if layer.get(group) is None or layer[group] is DELETE:
-                layer.pop(group, None)
-            else:
-                others = [*registered(group), *(["auto"] if group != "algo" else [])]  # type: ignore[arg-type]
-                layer[group] = self.files.match(group, layer[group], others)
-        if "preset" in layer:
-            off = layer["preset"] in (None, DELETE, False)
-            layer["preset"] = self.files.match("preset", "none" if off else layer["preset"], ["auto", "none"])
-        return layer | self._env_choice(layer["env"], layer) if "env" in layer else layer
+    def _choose_parts(self, usual: dict[Any, str], requests: list[Layer]) -> tuple[Values, list[Layer]]:
+        """The options that the run ends up with, and the requests, each preceded by the options that it chooses."""
+        current = {group: self.files.match(group, name, [*registered(group)]) for group, name in usual.items()}
+        layers = []
+        for request in requests:
+            for group in usual:
+                if (name := request.chosen.get(group, "auto")) != "auto":
+                    layers.append(self._switch(group, current[group], name))
+                    current[group] = name
+            layers.append(request)
+        return current, layers
 
-    def _env_choice(self, name: Any, layer: Values) -> Values:
-        """`env=CartPole-v1` means the file that has that id, or else any env by its id."""
-        if name in self.files.options("env") or not _ENV_ID.search(str(name)):
-            return {"env": self.files.match("env", name)}
-        for option in self.files.options("env"):
-            if str(self.files.read("env", option).get("env.id")).lower() == str(name).lower():
-                return {"env": option}
-        return {"env": "gym", "env.id": layer.get("env.id", name)}
-
-    def _preset(self, choices: dict[str, Any]) -> str | None:
-        name = f"{choices['algo']}_{choices['env']}" if choices["preset"] == "auto" else choices["preset"]
-        return name if name in self.files.options("preset") else None
-
-    def _option(self, group: Kind, name: str) -> Values:
-        """An option's file. A plugin's class needs none: it has its dataclass's defaults, over its parent's file."""
-        options = self.files.options(group)
-        if name in options:
-            return {f"{group}.name": name} | self.files.read(group, name)
-        plugin = lookup(group, name)
-        names = {entry: known for known, entry in registered(group).items() if known in options}
-        parent = next((names[base] for base in plugin.__mro__ if base in names), None)
-        inherited = self.files.read(group, parent) if parent else self.files.shared(group)
-        wanted = {field.name for field in dataclasses.fields(plugin.Config) if not has_default(field)}
-        own = {f"{group}.{key}": value for key, value in under(inherited, group).items() if key.split(".")[0] in wanted}
-        return without(inherited, group) | own | {f"{group}.name": name}
-
-    def _with_group(self, group: Any, fallback: str, layers: dict[str, Values], choices: Values) -> dict[str, Values]:
-        """Add the network's or the estimator's file, and drop the values that were meant for another option."""
-        layers = dict(layers)
-        chosen = nest(*layers.values()).get(f"default_{group}", fallback)
-        below = ["algo", "env", "preset", "init_from"]
-        for rank in ("experiment", "command line"):
-            choice = layers[rank].get(group, "auto")
-            if choice != "auto":
-                # Naming the option that was coming anyway keeps its tuning, but nothing that makes it another.
-                stale = [group] if choice != chosen else [f"{group}.{key}" for key in ("name", "target", "baseline")]
-                layers |= {name: without(layers[name], *stale) for name in below}
-                chosen = choice
-            below = [*below, rank]
-        choices[group] = chosen = self.files.match(group, chosen, [*registered(group)])
-        values = self._option(group, chosen)
-        if group == "network":  # an algorithm's defaults are written for whichever network has those keys
-            fields = field_types(lookup(group, values["network.name"]).Config)
-            foreign = [f"network.{key}" for key in under(layers["algo"], group) if key not in fields]
-            layers["algo"] = without(layers["algo"], *foreign)
-        return {"config.yaml": layers.pop("config.yaml"), group: values} | layers
+    def _switch(self, group: str, old: str, new: str) -> Layer:
+        """Another option starts its section afresh. The same one keeps its tuning, and only insists on what it is."""
+        values = only(self.files.named(group, new), group)
+        if new == old:
+            return Layer(group, only(values, f"{group}.name", "estimator.target", "estimator.baseline"))
+        return Layer(group, {group: {}} | values)
 
 
-def _inherited(init_from: Any) -> Values:
+def _inherited(init_from: Any) -> list[Layer]:
     """The settings of that run which its weights only make sense with."""
-    folder = Path(str(_absolute(init_from)))
+    folder = Path(convert(Location | None, init_from, "init_from") or "")
     if not (folder.is_absolute() and layout.is_run(folder)):  # a wrong path is refused with the other checks
-        return {}
-    theirs = dotted(read_config(folder))
-    values = {key: value for key, value in theirs.items() if within(key, "network") or key == NORMALIZING}
+        return []
+    values = only(dotted(read_config(folder)), "network", "env.normalize_observations")
     require("${" not in repr(values), f"The config of {folder} holds a ${{...}}, which no run writes.")
-    return without(values, "network.name") | {"default_network": theirs.get("network.name")}
+    return [Layer("init_from", {"network": {}} | values, {"default_network": values.get("network.name")})]
 
 
-def _settings(layer: Values) -> Values:
-    return {key: value for key, value in layer.items() if key not in BOOKKEEPING}
+def _for_network(algo: Layer, network: str) -> Layer:
+    """An algorithm's file is written for any network, and each takes the keys that it has."""
+    known = [f"network.{name}" for name in field_types(lookup("network", network).Config)]
+    return dataclasses.replace(algo, values=without(algo.values, "network") | only(algo.values, *known))
 
 
-def _checked(tree: dict[str, Any], layers: dict[str, Values], record: Values, spaces: Spaces) -> RunConfig:
-    asked = layers["experiment"] | layers["command line"]
-    paths = {key: _absolute(value) for key, value in dotted(tree).items() if key in PATH_KEYS}
-    sized_by = next((rank for rank, key in enumerate(BATCH_SIZES) if asked.get(key)), 0)
-    displaced = {key: None for key in BATCH_SIZES[:sized_by] if key in dotted(tree)}
-    try:
-        config = parse(nest(record, {"preset_keys": []}, tree, paths, displaced))
-    except IgnoredKeyError as error:
-        raise unknown_key(error.key, tree, layers) from None
-    unused = unused_keys(config, spaces)
-    refuse_unused(unused, layers)
-    from_preset = without(_settings(layers["preset"]), *_settings(asked), *displaced, *unused)
-    return dataclasses.replace(config, preset_keys=list(from_preset))
-
-
-def _absolute(value: Any) -> Any:
-    """A path that still means the same when the run is resumed from another folder."""
-    if not isinstance(value, str) or value in (*registered("expert"), "auto"):
-        return value
-    path = os.path.expanduser(value)  # noqa: PTH111  (pathlib raises on an unknown user or an overlong name)
-    return str(Path(path).absolute()) if os.path.lexists(path) else value
+def _cleared(section: Any, asked: Values) -> Layer:
+    """Null for the algorithm's keys that would win over the alternative that was asked for."""
+    keys = [key for key in section.alternatives if key in field_types(section)]
+    first_asked = next((rank for rank, key in enumerate(keys) if under(asked, "algo").get(key)), 0)
+    return Layer("", {f"algo.{key}": None for key in keys[:first_asked]})

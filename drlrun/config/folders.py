@@ -9,7 +9,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig, OmegaConf
 
-from drlrun.config.files import explained
+from drlrun.config.hydra_adapter import explained
 from drlrun.config.jobs import Job, Plan, as_text
 from drlrun.config.schema import to_plain
 from drlrun.config.values import nest
@@ -72,8 +72,7 @@ def _numbered(name: str) -> Iterator[str]:
 
 
 def _env_name(job: Job) -> str:
-    by_id = any("env.id" in job.layers[rank] for rank in ("experiment", "command line"))
-    return job.config.env.id.rpartition(":")[2] if by_id else str(job.choices["env"])
+    return job.config.env.id.rpartition(":")[2] if "env.id" in job.asked else str(job.choices["env"])
 
 
 def _chosen_folder(plan: Plan, key: str) -> Path | None:

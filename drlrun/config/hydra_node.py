@@ -1,15 +1,12 @@
 """Hydra's own part of the config. Composing it takes 0.1 s, so it is done only for those who use it."""
 
-import logging
 import os
 import re
 from typing import Any
 
-from hydra._internal.hydra import Hydra
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from drlrun.config.files import explained
+from drlrun.config.hydra_adapter import explained, sanitized
 from drlrun.config.jobs import PARAMS, Plan
 from drlrun.config.values import dotted, nearest_key, without
 from drlrun.core.errors import require
@@ -56,7 +53,7 @@ def master_config(plan: Plan) -> DictConfig:
     choices["hydra/launcher"] = launcher_name(plan)
     chosen = [f"{group}={plan.files.match(group, name)}" for group, name in choices.items() if name is not None]
     with explained("Cannot compose Hydra's settings"):
-        master = plan.files.loader.load_configuration(None, [*chosen, "hydra.job.name=train"], RunMode.MULTIRUN)
+        master = plan.files.search_path.hydra_node([*chosen, "hydra.job.name=train"])
         known = dotted(_as_dict(master))
         for key, value in without(plan.hydra, PARAMS, "hydra.mode", *choices).items():
             require(key in known or _OPEN.match(key), f"Unknown key {key}. {nearest_key(key, known)}")
@@ -67,7 +64,7 @@ def master_config(plan: Plan) -> DictConfig:
 
 def hydra_values(plan: Plan) -> dict[str, Any]:
     """For `--cfg hydra`."""
-    return _as_dict(Hydra.get_sanitized_hydra_cfg(master_config(plan)))
+    return _as_dict(sanitized(master_config(plan)))
 
 
 def show_info(plan: Plan, topic: str) -> None:
@@ -79,8 +76,7 @@ def show_info(plan: Plan, topic: str) -> None:
         if name or group != "experiment"
     ]
     with explained("Cannot show Hydra's view of the config"):
-        Hydra("train", files.loader).show_info(topic, files.primary, overrides)
-    logging.getLogger().handlers.pop()  # each call adds a handler, and the next would print every line twice
+        files.search_path.show_info(topic, files.primary, overrides)
 
 
 def _as_dict(config: DictConfig) -> Any:

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
-from drlrun.config.catalog import GROUPS
+from drlrun.config.catalog import GROUPS, RUN_GROUPS
 from drlrun.config.compose import Composed, Composer
 from drlrun.config.files import ConfigFiles
 from drlrun.config.overrides import Override, check_size, parse_override
@@ -83,7 +83,7 @@ def plan(overrides: Sequence[str], multirun: bool = False, files: ConfigFiles | 
     typed = {item.key: item for item in (parse_override(text, files.options) for text in overrides)}
     hydra = {key: _single(typed.pop(key)) for key in list(typed) if _is_hydra(key)}
     judged = {key: _single(typed.pop(key)) for key in list(typed) if key.startswith("compare.")}
-    own_groups = [typed.pop(key) for key in list(typed) if files.is_group(key) and key not in GROUPS[:-1]]
+    own_groups = [typed.pop(key) for key in list(typed) if files.is_group(key) and key not in RUN_GROUPS]
     studies = [(chosen, files.study(_present(chosen))) for chosen in _product(own_groups)]
     hydra = {key: value for key, value in studies[0][1].items() if _is_hydra(key)} | hydra
     mode = str(hydra.get("hydra.mode") or "").upper()
@@ -192,7 +192,7 @@ def _compose_all(points: list[_Point], composer: Composer) -> list[Job]:
         used |= {*point.experiment, *point.typed}
         if point is whole or repr(point) not in narrowed:
             narrowed.add(repr(point) if point is not whole else "")
-            jobs.append(Job(composed.config, composed.choices, composed.layers, point.swept))
+            jobs.append(Job(**vars(composed), swept=point.swept))
     for key, refusal in skipped.items():
         if not any(within(other, key) for other in used):
             raise refusal

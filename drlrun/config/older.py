@@ -7,6 +7,7 @@ import functools
 import logging
 from typing import Any
 
+from drlrun.config.catalog import GROUPS
 from drlrun.config.schema import RunConfig, parse
 from drlrun.config.values import MissingKeyError, Values, dotted, nest, within
 
@@ -29,10 +30,14 @@ def parse_stored(plain: dict[str, Any]) -> RunConfig:
 
 
 def _defaults(plain: dict[str, Any]) -> Values:
-    from drlrun.config.compose import Composer  # only now, since Hydra is slow to import
-    from drlrun.config.files import ConfigFiles
+    from drlrun.config.files import ConfigFiles  # only now, since Hydra is slow to import
 
-    return Composer(ConfigFiles()).defaults(plain)
+    files, named = ConfigFiles(), dotted(plain)
+    values = dict(files.base)
+    if named.get("estimator.name") in files.options("estimator"):
+        values |= files.read("estimator", named["estimator.name"])
+    values |= files.named("network", named["network.name"]) | files.named("algo", named["algo.name"])
+    return {key: value for key, value in values.items() if key not in GROUPS}
 
 
 @functools.cache

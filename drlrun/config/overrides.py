@@ -10,14 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob
+from hydra.core.override_parser.types import Glob, ValueType
 from hydra.core.override_parser.types import Override as HydraOverride
 from hydra.errors import HydraException
 
-from drlrun.config.values import DELETE, nest
+from drlrun.config.values import DELETE
 from drlrun.core.errors import UsageError, require
-
-__all__ = ["Override", "check_size", "nest", "parse_override"]
 
 MAX_JOBS = 10_000
 _KEY = re.compile(r"[^\W\d][\w-]*([./][\w-]+)*")
@@ -73,7 +71,7 @@ def _element(text: str) -> Any:
 
 
 def _expand(key: str, parsed: HydraOverride, options: Callable[[str], list[str]]) -> list[Any]:
-    sweep: Any = parsed._value
+    sweep: Any = parsed.value()
     if parsed.is_interval_sweep():
         raise UsageError(f"{key} is given an interval, which only `drlrun tune` searches. To sweep, list the values.")
     if isinstance(sweep, Glob):
@@ -82,4 +80,4 @@ def _expand(key: str, parsed: HydraOverride, options: Callable[[str], list[str]]
         finite = all(abs(end) < math.inf for end in (sweep.start, sweep.stop, sweep.step))
         require(finite and sweep.step, f"The range of {key} needs finite ends and a step other than 0.")
         check_size(-((sweep.start - sweep.stop) // sweep.step))
-    return [HydraOverride._convert_value(value) for value in parsed.sweep_iterator()]
+    return [HydraOverride(parsed.type, key, ValueType.ELEMENT, value).value() for value in parsed.sweep_iterator()]

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 
 from drlrun.algos.agent import AlgoConfig, Blueprint
 from drlrun.config.plugins import load_plugins
-from drlrun.config.typed import build, convert
+from drlrun.config.typed import build, convert, marked
 from drlrun.core.errors import require
 from drlrun.core.registry import Kind, lookup
-from drlrun.core.settings import Count, CountOrZero, Range, Settings
+from drlrun.core.settings import Count, CountOrZero, Location, Range, Settings, StartsPolicy
 from drlrun.envs.make import Spaces
 from drlrun.envs.settings import EnvConfig
 from drlrun.estimators.settings import EstimatorConfig
@@ -44,8 +44,8 @@ class RunConfig(Settings):
     device: str
     threads: Annotated[int, Range(1, 256, "a whole number from 1 to 256")] | None
     engine: Literal["tape", "eager"]
-    init_from: str | None
-    reward_from: str | None
+    init_from: Location | None
+    reward_from: Location | None
     plugins: list[str]
     init: InitConfig
     algo: AlgoConfig
@@ -69,7 +69,8 @@ class RunConfig(Settings):
         unused = {key: reason for section in sections for key, reason in section.unused().items()}
         if not self.init_from:
             return unused | {"init": "init_from is not set"}
-        return unused | ({"algo.initial_std": "init_from brings the spread"} if self.init.part == "policy" else {})
+        loaded = marked(type(self.algo), StartsPolicy()) if self.init.part == "policy" else []
+        return unused | {f"algo.{key}": "init_from brings the policy" for key in loaded}
 
     def blueprint(self, spaces: Spaces, **loaded: Any) -> Blueprint:
         """All that an agent is built from. `loaded` holds its dataset, expert and reward, if it has them."""

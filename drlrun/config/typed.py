@@ -3,13 +3,16 @@
 import dataclasses
 import functools
 import math
+import os
 import reprlib
 import types
+from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from drlrun.config.values import IgnoredKeyError, MissingKeyError
 from drlrun.core.errors import UsageError, require, suggestion
-from drlrun.core.settings import Range
+from drlrun.core.registry import registered
+from drlrun.core.settings import OnDisk, Range
 
 _NAMES = {bool: "true or false", int: "a whole number", float: "a finite number", str: "text", dict: "a mapping"}
 
@@ -18,6 +21,15 @@ _NAMES = {bool: "true or false", int: "a whole number", float: "a finite number"
 def field_types(section: type) -> dict[str, Any]:
     hints = get_type_hints(section, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(section) if field.init}
+
+
+def marked(section: Any, note: Any) -> list[str]:
+    """The fields whose type is annotated with `note`, also inside a union."""
+
+    def carries(kind: Any) -> bool:
+        return kind == note or any(map(carries, get_args(kind)))
+
+    return [name for name, kind in field_types(section).items() if carries(kind)]
 
 
 def has_default(field: dataclasses.Field) -> bool:
@@ -78,31 +90,38 @@ def _cast(kind: Any, value: Any) -> Any:
     if origin is Annotated:
         value = _cast(arguments[0], value)
         _expect(all(value in note for note in arguments if isinstance(note, Range)))
-    elif origin in (Union, types.UnionType):
+        return next((_absolute(value, note) for note in arguments if isinstance(note, OnDisk)), value)
+    if origin in (Union, types.UnionType):
         return _cast_to_any(arguments, value)
-    elif origin is Literal:
+    if origin is Literal:
         spelt = {str(option).lower(): option for option in arguments}
         _expect(str(value).lower() in spelt)
         return spelt[str(value).lower()]
-    elif origin in (list, tuple):
+    if origin in (list, tuple):
         _expect(value is not None)
         items = value if isinstance(value, list | tuple) else [value]
         return origin(_cast(arguments[0] if arguments else Any, item) for item in items)
-    elif origin in (int, float):
+    if origin in (int, float):
         if isinstance(value, str):  # quoted, or from an environment variable
             value = int(value) if value.isdecimal() else float(value)
         _expect(type(value) in (int, float) and math.isfinite(value) and (origin is float or value == int(value)))
         return origin(value)
-    elif origin is str:
+    if origin is str:
         _expect(type(value) in (str, int) and "\0" not in str(value))  # a folder may be called 2024
         return str(value)
-    elif origin is dict:
+    if origin is dict:
         _expect(isinstance(value, dict) and all(isinstance(name, str) for name in value))
     elif origin is bool:
         return _cast(Literal[True, False], value)
     elif origin is types.NoneType:
         _expect(value is None)
     return value
+
+
+def _absolute(text: str, place: OnDisk) -> str:
+    path = os.path.expanduser(text)  # noqa: PTH111  (pathlib raises on an unknown user or an overlong name)
+    is_name = place.unless and text in ("auto", *registered(place.unless))
+    return str(Path(path).absolute()) if os.path.lexists(path) and not is_name else text
 
 
 def _cast_to_any(kinds: tuple[Any, ...], value: Any) -> Any:

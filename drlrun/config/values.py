@@ -34,6 +34,10 @@ def without(values: Values, *sections: str) -> Values:
     return {key: value for key, value in values.items() if not any(within(key, section) for section in sections)}
 
 
+def only(values: Values, *sections: str) -> Values:
+    return {key: value for key, value in values.items() if any(within(key, section) for section in sections)}
+
+
 def under(values: Values, section: str) -> Values:
     """The section's own keys, without its name."""
     prefix = f"{section}."

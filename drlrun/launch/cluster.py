@@ -5,14 +5,9 @@ import os
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.plugins import Plugins
-from hydra.core.utils import JobStatus
-from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from drlrun.config.hydra_adapter import failure, make_launcher
 from drlrun.core import layout
 from drlrun.core.errors import RunError, require
 from drlrun.launch.pool import Pool
@@ -31,15 +26,14 @@ def launch(master: DictConfig, root: Path, folders: list[Path]) -> None:
     if ray is not None:
         with open_dict(ray):
             ray.setdefault("include_dashboard", False)
-    context = HydraContext(ConfigLoaderImpl(create_config_search_path(None)), Callbacks())
-    launcher = Plugins.instance().instantiate_launcher(context, functools.partial(_task, Path.cwd()), master)
+    launcher = make_launcher(master, functools.partial(_task, Path.cwd()))
     try:
         outcomes = launcher.launch([[f"+folder='{quote(str(folder.absolute()))}'"] for folder in folders], 0)
     except Exception as error:  # the cluster's, since a job's own errors end in its folder
         raise RunError(f"{type(launcher).__name__} failed: {error}") from error
     for folder, outcome in zip(folders, outcomes, strict=True):
-        if outcome.status is JobStatus.FAILED:
-            mark_failed(folder, str(outcome._return_value))
+        if (reason := failure(outcome)) is not None:
+            mark_failed(folder, reason)
 
 
 def _task(working_folder: Path, job: DictConfig) -> None:

@@ -76,7 +76,7 @@ def _axis(text: str) -> BaseDistribution | None:
         override = OverridesParser.create().parse_override(text)
     except HydraException:
         return None
-    sweep = override._value
+    sweep = override.value()
     if isinstance(sweep, IntervalSweep):
         kind = IntDistribution if isinstance(sweep.start, int) else FloatDistribution
         require(sweep.tags <= {"log"}, f"Cannot search {text}: the only tag is log.")

@@ -16,7 +16,7 @@ EXPERIMENT = "experiment/tuned.yaml"
 
 def write_experiment(winner: Job, root: Path) -> None:
     """`drlrun train --config-dir ROOT experiment=tuned` then trains with the winner's config."""
-    asked = winner.layers["experiment"] | winner.layers["command line"]
+    asked = winner.asked
     groups = [group for group in GROUPS if group != "experiment" and (group in asked or group in ("algo", "env"))]
     defaults = [{f"override /{group}": winner.choices[group] or "none"} for group in groups]
     values = {key: value for key, value in without(asked, "seed", "arm").items() if key not in GROUPS}

@@ -24,3 +24,11 @@ def test_the_example_files_mean_what_the_page_says(write):
         write(f"conf/{name}", text)
     env, algo, study = (plan([override], files=ConfigFiles(["conf"])).jobs for _, _, override in examples)
     assert (env[0].config.env.kwargs, algo[0].config.algo.name, len(study)) == ({"g": 15}, "ppo", 10)
+
+
+def test_only_the_adapter_touches_hydras_private_api():
+    private = re.compile(r"(hydra|omegaconf)[\w.]*\._|(?<!self)\._[a-z]")
+    imports_hydra = re.compile(r"^\s*(from|import) (hydra|omegaconf)", re.M)
+    texts = {file: file.read_text("utf-8") for file in (DOCS.parent / "drlrun").rglob("*.py")}
+    users = [file.name for file, text in texts.items() if imports_hydra.search(text) and private.search(text)]
+    assert users == ["hydra_adapter.py"]

@@ -1,14 +1,17 @@
-"""Refusing what the types let through: unknown keys, keys without effect, and arguments that an env rejects."""
+"""Step three of composing a run: refusing unknown keys, keys without effect, and arguments that an env rejects."""
 
 import contextlib
+import dataclasses
+import itertools
 import traceback
 from collections.abc import Iterator
 from typing import Any
 
 from drlrun.config.catalog import GROUPS
-from drlrun.config.schema import RunConfig
+from drlrun.config.layers import EXPERIMENT, TYPED, Merged
+from drlrun.config.schema import RunConfig, parse
 from drlrun.config.typed import field_types
-from drlrun.config.values import IgnoredKeyError, Values, nearest_key, within
+from drlrun.config.values import IgnoredKeyError, nearest_key, only, within, without
 from drlrun.core.errors import UsageError
 from drlrun.core.registry import lookup, registered
 from drlrun.envs.make import Spaces
@@ -17,36 +20,49 @@ from drlrun.envs.settings import EnvConfig
 LIBRARIES = {"contextlib", "drlrun", "gymnasium", "numpy", "ale_py", "minatar", "mujoco"}
 
 
-def unused_keys(config: RunConfig, spaces: Spaces) -> dict[str, str]:
+def checked(tree: dict[str, Any], merged: Merged, choices: dict[str, Any], spaces: Spaces) -> RunConfig:
+    """The typed config, with a record of where its values came from."""
+    record = {"experiment": choices["experiment"], "arm": merged.chosen.get("arm"), "preset": choices["preset"]}
+    try:
+        config = parse(record | {"preset_keys": []} | tree)
+    except IgnoredKeyError as error:
+        raise _unknown_key(error.key, tree, merged) from None
+    unused = _unused_keys(config, spaces)
+    _refuse_unused(unused, merged)
+    return dataclasses.replace(config, preset_keys=list(without(merged.given_by("preset"), *unused)))
+
+
+def _unused_keys(config: RunConfig, spaces: Spaces) -> dict[str, str]:
     """Keys and whole sections without effect on this run, each with the reason."""
     unused = config.unused() | lookup("algo", config.algo.name).unused(config.blueprint(spaces))
     return unused if config.estimator else unused | {"estimator": f"{config.algo.name} takes no estimator"}
 
 
-def refuse_unused(unused: dict[str, str], layers: dict[str, Values]) -> None:
+def _refuse_unused(unused: dict[str, str], merged: Merged) -> None:
     """Only the user's own keys count. Their file may repeat what is already so, as a stored config.yaml does."""
-    *lower, experiment, typed = layers.values()
-    beneath = {key: value for layer in lower for key, value in layer.items()}
-    changed = [key for key, value in experiment.items() if value != beneath.get(key) and key not in GROUPS]
-    for key in (*typed, *changed):
+    lower = itertools.takewhile(lambda layer: layer.source != EXPERIMENT, merged.layers)
+    beneath = {key: value for layer in lower for key, value in layer.values.items()}
+    changed = [key for key, value in merged.given_by(EXPERIMENT).items() if value != beneath.get(key)]
+    typed = merged.layers[-1]
+    for key in (*(key for key, value in (typed.chosen | typed.values).items() if value != "auto"), *changed):
         for section, reason in unused.items():
-            if within(key, section) and typed.get(key) != "auto":
+            if within(key, section):
                 raise IgnoredKeyError(key, f"{key} would have no effect: {reason.removesuffix('.')}. Leave it out.")
 
 
-def unknown_key(key: str, tree: dict[str, Any], layers: dict[str, Values]) -> IgnoredKeyError:
+def _unknown_key(key: str, tree: dict[str, Any], merged: Merged) -> IgnoredKeyError:
     """Say where the key was written, and which one was probably meant."""
-    setters = [(name, own) for name, layer in layers.items() for own in layer if within(own, key)]
-    source, written = setters[-1] if setters else ("command line", key)
-    known = {other for name, layer in layers.items() if name not in (source, "command line") for other in layer}
+    written, source = next(iter(only(merged.sources, key).items()), (key, TYPED))
+    others = [layer.values for layer in merged.layers if layer.source not in (source, TYPED)]
+    known = {*GROUPS, *itertools.chain(*others)}
     owner = ""
     for kind in ("algo", "network"):
         name = tree.get(kind, {}).get("name")
         if name in registered(kind):
             known |= {f"{kind}.{field}" for field in field_types(lookup(kind, name).Config)}
             owner = f" for {kind} {name}" if within(key, kind) else owner
-    where = "" if source == "command line" else f" in the {source} file"
-    hint = nearest_key(written, sorted(other for other in known if not within(other, key) and "default_" not in other))
+    where = "" if source == TYPED else f" in the {source} file"
+    hint = nearest_key(written, sorted(other for other in known if not within(other, key)))
     return IgnoredKeyError(key, f"Unknown key {written}{owner}{where}. {hint}")
 
 
