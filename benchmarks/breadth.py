@@ -11,10 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from drlrun.algos.planning import Planning
 from drlrun.config.jobs import compose_run
 from drlrun.core.registry import lookup, registered
-from drlrun.envs.make import describe
+from drlrun.run.build import build_agent
+from drlrun.run.driver import driver
 from drlrun.run.inputs import load_inputs
 from drlrun.tape import engine, use_threads
 
@@ -56,14 +56,15 @@ def rate(overrides: list[str], engine_name: str) -> float:
     early = [f"algo.{key}={value}" for key, value in EARLY.items() if key in keys]
     config = compose_run([*overrides, *early, "total_steps=1e9"])
     with engine(engine_name):
-        agent = lookup("algo", config.algo.name)(config.blueprint(describe(config.env), **load_inputs(config)))
+        agent = build_agent(config, **load_inputs(config))
+        iterate = driver(agent)
         settling = 3 if engine_name == "tape" else 1
         while settling:
-            agent.iterate(agent.steps + 1)
+            iterate(agent.steps + 1)
             settling -= agent.updates > 0
         began, before = time.perf_counter(), agent.steps
         while time.perf_counter() - began < SECONDS:
-            agent.iterate()
+            iterate(config.total_steps)
         return (agent.steps - before) / (time.perf_counter() - began)
 
 
@@ -76,7 +77,7 @@ def algorithms() -> None:
     """With their untuned defaults, less the planners, which solve a table and use no tape."""
     compose_run()  # fills the registry
     for name, algo in registered("algo").items():
-        if not issubclass(algo, Planning):
+        if algo.collects or name == "bc":  # the others work on a table, without the tape
             env = "cartpole" if "Discrete" in algo.action_kinds else "pendulum"
             compare([f"algo={name}"], *(["env=compass"] if name == "maml" else [f"env={env}", "preset=none"]))
 

@@ -33,18 +33,27 @@ def train(*overrides: str, config_dirs: Sequence[str | Path] = (), quiet: bool =
 
 
 class TrainedPolicy:
-    """Maps one observation, as the env gives it, to the env's greedy action."""
+    """Maps one observation, as the env gives it, to the env's greedy action. Call `reset` between episodes."""
 
     def __init__(self, module: Policy, spaces: Spaces) -> None:
         self.module, self.spaces = module, spaces
+        self.reset()
+
+    def reset(self) -> None:
+        """Clear its memory, if it has one."""
+        self.memory = torch.zeros(1, self.module.features.memory_size)
 
     def __call__(self, observation: Any, info: dict[str, Any] | None = None) -> Any:
         layout, info = self.spaces.observations, info or {}
         require(not layout.mask_size or "action_mask" in info, "This policy masks actions: pass the env's info too.")
         row = np.array(layout.row(observation, info), layout.dtype).reshape(1, -1)
         require(row.size == layout.size, f"This policy takes one observation from {layout.space}.")
+        rows = torch.from_numpy(row)
+        if self.memory.numel():
+            rows = torch.cat([rows, self.memory], 1)
+            self.memory = self.module.remember(rows)
         with torch.no_grad():
-            return self.spaces.actions.to_env(self.module.greedy(torch.from_numpy(row)).numpy())[0]
+            return self.spaces.actions.to_env(self.module.greedy(rows).numpy())[0]
 
 
 def load_policy(folder: Run | PathLike, best: bool = False) -> TrainedPolicy:

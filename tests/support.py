@@ -1,14 +1,13 @@
 """Building and training agents in-process, for tests that run over every registered algorithm."""
 
 from drlrun import algos  # noqa: F401  (registers the algorithms)
-from drlrun.algos.planning import Planning
 from drlrun.config.jobs import compose_run
 from drlrun.core.registry import lookup, registered
-from drlrun.envs.make import describe
+from drlrun.run.build import build_agent
 from drlrun.run.inputs import load_inputs
 
 ALGOS = {name: kind for name, kind in registered("algo").items() if kind.__module__.startswith("drlrun.")}
-NEED_TABLES = [name for name, kind in ALGOS.items() if issubclass(kind, Planning)]
+NEED_TABLES = ["maxent_irl", "policy_iteration", "value_iteration"]
 NEED_EXPERTS = ["airl", "maxent_irl", "bc", "dagger"]
 NEED_TASKS = ["maml"]
 
@@ -58,9 +57,9 @@ def tiny(algo):
     return [*tiny_algo(algo), f"env={env}", *tasks, "env.max_episode_steps=25", *length, "eval.episodes=2"]
 
 
-def build(*overrides):
+def build(*overrides, **inputs):
     config = compose_run(list(overrides))
-    return lookup("algo", config.algo.name)(config.blueprint(describe(config.env), **load_inputs(config)))
+    return build_agent(config, **load_inputs(config) | inputs)
 
 
 def trained(*overrides):

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 from drlrun.algos.agent import Blueprint, Metrics
-from drlrun.algos.on_policy import OnPolicy, RolloutConfig
+from drlrun.algos.on_policy import OnPolicy, OnPolicyConfig
 from drlrun.core.registry import register
-from drlrun.core.settings import NonNegative
+from drlrun.core.settings import Count, NonNegative
 from drlrun.data.transitions import Transitions
 from drlrun.estimators.gradient import advantages, value_targets
 from drlrun.maths.losses import squared_error
+from drlrun.tape import tape
 
 
 @dataclass(frozen=True, kw_only=True)
-class A2CConfig(RolloutConfig):
+class A2CConfig(OnPolicyConfig):
+    rollout_steps: Count
     entropy_weight: NonNegative
     value_weight: NonNegative
 
@@ -23,15 +25,15 @@ class A2C(OnPolicy):
 
     config: A2CConfig
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint[A2CConfig]) -> None:
         super().__init__(blueprint)
         self.optimizer = self.make_optimizer(self.policy, self.critic)
-        self.update = self.tape_if_fixed(self._update)
 
     def learn(self) -> Metrics:
         return self.update(self.collect())
 
-    def _update(self, batch: Transitions) -> Metrics:
+    @tape
+    def update(self, batch: Transitions) -> Metrics:
         sample, distribution = self.sample(batch), self.policy(batch.observations)
         policy_loss = -(distribution.log_prob(batch.actions) * advantages(sample)).mean()
         entropy = distribution.entropy().mean()

@@ -3,23 +3,31 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+import torch
+from torch import Tensor
+
 from drlrun.algos.agent import Blueprint, Metrics
 from drlrun.algos.off_policy import OffPolicy, OffPolicyConfig
-from drlrun.algos.q_learning import EpsilonGreedy, EpsilonGreedyConfig
 from drlrun.core.errors import require
 from drlrun.core.registry import register
 from drlrun.core.settings import Count, Fraction, PositiveFraction, Range
 from drlrun.data.priorities import Priorities
+from drlrun.data.transitions import Transitions
+from drlrun.maths.distributions import pick
 from drlrun.maths.losses import huber_error, squared_error
+from drlrun.maths.returns import td_target
 from drlrun.maths.schedules import ramp
-from drlrun.nets.network import Target
 from drlrun.nets.policies import QPolicy
 from drlrun.nets.value_policies import DuelingQPolicy
+from drlrun.parts.target import Target
 from drlrun.tape import tape
 
 
 @dataclass(frozen=True, kw_only=True)
-class DQNConfig(OffPolicyConfig, EpsilonGreedyConfig):
+class DQNConfig(OffPolicyConfig):
+    epsilon_start: Fraction
+    epsilon_end: Fraction
+    epsilon_fraction: Fraction
     loss: Literal["squared", "huber"]
     replay: bool
     target_network: bool
@@ -50,39 +58,63 @@ class DQNConfig(OffPolicyConfig, EpsilonGreedyConfig):
 
 
 @register("algo", "dqn")
-class DQN(OffPolicy, EpsilonGreedy):
+class DQN(OffPolicy):
     """Q-learning from a replay buffer, toward a target network."""
 
     config: DQNConfig
-
-    def __init__(self, blueprint: Blueprint) -> None:
-        super().__init__(blueprint)
-        self.target = Target(self.policy) if self.config.target_network else None
-        if self.target:
-            self.periodic[self.config.target_every] = self.move_target
-        if self.config.prioritized:
-            self.replay.priorities = Priorities(self.replay.capacity, self.config.priority_exponent)
+    policy: QPolicy  # Q(s, ·), and the policy that is greedy in it
+    action_kinds = ("Discrete",)
 
     @classmethod
-    def make_policy(cls, blueprint: Blueprint) -> QPolicy:
+    def make_policy(cls, blueprint: Blueprint[DQNConfig]) -> QPolicy:
         return (DuelingQPolicy if blueprint.algo.dueling else QPolicy)(blueprint.architecture())
+
+    def __init__(self, blueprint: Blueprint[DQNConfig]) -> None:
+        super().__init__(blueprint)
+        config = self.config
+        self.optimizer = self.make_optimizer(self.policy)
+        self.target = Target(self.policy) if config.target_network else None
+        if self.target:
+            self.periodic[config.target_every] = self.move_target
+        self.replay.look_ahead(config.n_step, config.gamma)
+        if config.prioritized:
+            self.replay.priorities = Priorities(self.replay.capacity, config.priority_exponent)
+
+    def epsilon(self) -> Tensor:
+        return ramp(self.config.epsilon_start, self.config.epsilon_end, self.config.epsilon_fraction, self.progress)
+
+    @tape
+    @torch.no_grad()
+    def act(self, observations: Tensor) -> Tensor:
+        return self.explorer.epsilon_greedy(observations, self.policy.q(observations).argmax(1), self.epsilon())
 
     @tape
     def update(self) -> Metrics:
-        config, priorities = self.config, self.replay.priorities
-        rows = self.replay.draw(config.batch_size, self.learning_noise)
-        batch, discounts = self.replay.take_stretches(rows, config.n_step, config.gamma)
-        valuer = self.target.network if self.target else self.policy
-        chooser = self.policy if self.target and config.double else None
-        q, targets = self.taken_q(batch), self.targets(self.scaled(batch), discounts, valuer, chooser)
+        batch = self.sample()
+        q, targets = pick(self.policy.q(batch.observations), batch.actions), self.targets(batch)
         weights = None
-        if priorities:
-            weights = priorities.weights(rows, ramp(config.priority_correction, 1, 1, self.progress))
+        if priorities := self.replay.priorities:
+            rows = batch.extras["rows"]
+            weights = priorities.weights(rows, ramp(self.config.priority_correction, 1, 1, self.progress))
             priorities.revise(rows, q - targets)
-        error = huber_error if config.loss == "huber" else squared_error
-        return self.minimize(error(q, targets, weights), q)
+        loss = (huber_error if self.config.loss == "huber" else squared_error)(q, targets, weights)
+        norm = self.optimizer.minimize(loss)
+        return {"loss/q": loss, "value/q": q.mean(), "gradient/norm": norm, "policy/epsilon": self.epsilon()}
+
+    @torch.no_grad()
+    def targets(self, batch: Transitions) -> Tensor:
+        """y = r + γ max_a Q′(s′, a), where Q′ is the target network. Over n steps, γ becomes γⁿ."""
+        next_q = (self.target.network if self.target else self.policy).q(batch.next_observations)
+        if self.target and self.config.double:  # Q picks the action, and Q′ only values it
+            next_values = pick(next_q, self.policy.q(batch.next_observations).argmax(1))
+        else:
+            next_values = next_q.amax(1)
+        return td_target(batch.rewards, next_values, batch.terminated, batch.extras.get("discounts", self.config.gamma))
 
     @tape
     def move_target(self) -> None:
         assert self.target
         self.target.follow(self.policy, self.config.tau)
+
+    def value(self, observations: Tensor) -> Tensor:
+        return self.policy.q(observations).amax(1)

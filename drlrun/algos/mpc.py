@@ -1,32 +1,41 @@
 """Model-predictive control through a learned ensemble, after Nagabandi et al. (2018) and Chua et al. (2018)."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
 from torch import Tensor
 
 from drlrun.algos.agent import Agent, Blueprint, GradientConfig, Metrics
-from drlrun.core.errors import require
 from drlrun.core.registry import register
 from drlrun.core.seeds import child_seed
-from drlrun.core.settings import Count, CountOrZero, Fraction
+from drlrun.core.settings import Count, CountOrZero, Fraction, PositiveFraction, Range
 from drlrun.data.replay import Replay
 from drlrun.data.transitions import Transitions
 from drlrun.nets.critics import action_features
 from drlrun.nets.dynamics import Step
-from drlrun.nets.policies import random_actions
-from drlrun.parts.planner import Planner, PlannerConfig
-from drlrun.tape import tape
+from drlrun.parts.planner import Planner, Search
+from drlrun.tape import repeat, tape
 
 
 @dataclass(frozen=True, kw_only=True)
-class MPCConfig(PlannerConfig, GradientConfig):
+class MPCConfig(GradientConfig):
+    ensemble: Annotated[int, Range(1, 32, "a whole number from 1 to 32")]
+    horizon: Annotated[int, Range(1, 200, "a whole number from 1 to 200")]
+    action_repeat: Annotated[int, Range(1, 200, "a whole number from 1 to 200")]
+    candidates: Annotated[int, Range(2, 2048, "a whole number from 2 to 2048")]
+    iterations: Annotated[int, Range(1, 10, "a whole number from 1 to 10")]
+    elite_fraction: PositiveFraction
     buffer_size: Count
     batch_size: Count
     warmup_steps: CountOrZero
     rollout_steps: Count
     updates_per_train: Count
     epsilon: Fraction
+
+    def unused(self) -> dict[str, str]:
+        shooting = {"algo.elite_fraction": "algo.iterations=1 is random shooting"} if self.iterations == 1 else {}
+        return shooting | {"env.normalize_rewards": "mpc's model standardises them itself"}
 
 
 @register("algo", "mpc")
@@ -35,28 +44,17 @@ class MPC(Agent):
 
     config: MPCConfig
     policy: Planner
+    needs_bounded_actions = True
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    @classmethod
+    def make_policy(cls, blueprint: Blueprint[MPCConfig]) -> Planner:
+        search = Search(*(getattr(blueprint.algo, key) for key in Search._fields))
+        return Planner(blueprint.architecture(), search, child_seed(blueprint.seed, "planning"))
+
+    def __init__(self, blueprint: Blueprint[MPCConfig]) -> None:
         super().__init__(blueprint)
         self.replay = Replay(blueprint.spaces, self.config.buffer_size, blueprint.env.num_envs)
         self.optimizer = self.make_optimizer(self.policy)
-
-    @classmethod
-    def check(cls, blueprint: Blueprint) -> None:
-        super().check(blueprint)
-        Replay.require_room(blueprint.spaces, blueprint.algo.buffer_size, blueprint.env.num_envs, "algo.buffer_size")
-        require(
-            blueprint.spaces.actions.bounded,
-            f"mpc searches within the actions' bounds, and {blueprint.env.id} has none. Give it finite bounds.",
-        )
-
-    @classmethod
-    def make_policy(cls, blueprint: Blueprint) -> Planner:
-        return Planner(blueprint.architecture(), blueprint.algo, child_seed(blueprint.seed, "planning"))
-
-    @classmethod
-    def unused(cls, blueprint: Blueprint) -> dict[str, str]:
-        return super().unused(blueprint) | {"env.normalize_rewards": "mpc's model standardises them itself"}
 
     def learn(self) -> Metrics:
         warming_up = self.steps < self.config.warmup_steps
@@ -64,7 +62,7 @@ class MPC(Agent):
         self.replay.add(new)
         errors = self.prediction_errors(new)  # held out, since no update has seen these steps yet
         self.rescale(new)
-        return errors | {"loss/model": self.update.repeat(self.config.updates_per_train)}
+        return errors | {"loss/model": repeat(self.update, self.config.updates_per_train)}
 
     @tape
     def update(self) -> Tensor:
@@ -90,7 +88,7 @@ class MPC(Agent):
     @tape
     def rescale(self, rollout: Transitions) -> None:
         """Both normalisers move before the fit, so that the model which plans is the one that was fitted."""
-        self.policy.features.refresh()
+        self.experience.refresh()
         self.policy.model.outcomes.observe(self.encoded(rollout.flat()).outcomes)
         self.policy.model.outcomes.refresh()
 
@@ -102,10 +100,13 @@ class MPC(Agent):
     @tape
     def act(self, observations: Tensor) -> Tensor:
         """The plan's first action, or with probability ε a random one, which shows the model what else there is."""
-        planned = self.policy.greedy(observations)
-        is_random = self.acting_noise.chance(self.config.epsilon, planned)
-        return torch.where(is_random, self.act_randomly(observations), planned)
+        return self.explorer.epsilon_greedy(observations, self.policy.greedy(observations), self.config.epsilon)
 
     @tape
     def act_randomly(self, observations: Tensor) -> Tensor:
-        return random_actions(self.architecture, observations, self.acting_noise)
+        return self.explorer.random(observations)
+
+    @classmethod
+    def check(cls, blueprint: Blueprint[MPCConfig]) -> None:
+        super().check(blueprint)
+        Replay.require_room(blueprint.spaces, blueprint.algo.buffer_size, blueprint.env.num_envs, "algo.buffer_size")

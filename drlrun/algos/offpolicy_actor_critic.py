@@ -14,7 +14,7 @@ from drlrun.maths.distributions import Categorical
 from drlrun.maths.losses import squared_error
 from drlrun.maths.returns import td_target
 from drlrun.nets.critics import ActionValue
-from drlrun.nets.network import Target
+from drlrun.parts.target import Target
 from drlrun.tape import tape
 
 
@@ -32,7 +32,7 @@ class OffPolicyActorCritic(OffPolicy):
 
     config: OffPolicyActorCriticConfig
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint[OffPolicyActorCriticConfig]) -> None:
         super().__init__(blueprint)
         self.critic = ActionValue(self.architecture)
         self.target = Target(self.critic)
@@ -60,10 +60,9 @@ class OffPolicyActorCritic(OffPolicy):
         norm = self.optimizer.minimize(policy_loss - self.config.entropy_weight * entropy)
         return {"loss/q": q_loss, "loss/policy": policy_loss, "policy/entropy": entropy, "gradient/norm": norm}
 
-    @torch.no_grad()
     def value(self, observations: Tensor) -> Tensor:
         """Σ_a π(a|s) Q(s, a) where the actions can be listed, and else Q at the policy's mode."""
         distribution = self.policy(observations)
         if isinstance(distribution, Categorical):
-            return (distribution.log_probs.exp() * self.critic.outputs(observations)).sum(1) * self.reward_scale
-        return self.critic(observations, distribution.mode()) * self.reward_scale
+            return (distribution.log_probs.exp() * self.critic.outputs(observations)).sum(1)
+        return self.critic(observations, distribution.mode())

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from drlrun.algos.agent import Agent, Blueprint, GradientConfig, Metrics
-from drlrun.algos.critic_fit import Labelled
 from drlrun.core.errors import require
 from drlrun.core.registry import register
-from drlrun.core.settings import Count
+from drlrun.core.settings import Count, ExpertSource
 from drlrun.data.experts import Expert
-from drlrun.data.minibatches import minibatches
+from drlrun.data.metrics import joined
+from drlrun.data.minibatches import update_in_epochs
 from drlrun.envs.settings import EnvConfig
 from drlrun.estimators.gradient import value_targets
 from drlrun.estimators.sample import Sample
@@ -20,12 +20,13 @@ from drlrun.maths.losses import squared_error
 from drlrun.nets.network import Value
 from drlrun.nets.policies import Policy
 from drlrun.nets.value_policies import FixedPolicy
+from drlrun.parts.critic_fit import Labelled
 from drlrun.tape import tape
 
 
 @dataclass(frozen=True, kw_only=True)
-class PolicyEvaluationConfig(GradientConfig):
-    expert: str | None
+class EvaluationConfig(GradientConfig):
+    expert: ExpertSource | None
     steps_per_batch: Count
     epochs: Count
     batch_size: Count
@@ -35,17 +36,18 @@ class PolicyEvaluationConfig(GradientConfig):
 class PolicyEvaluation(Agent):
     """The policy is `algo.expert`, or uniform. `estimator.value_target` chooses the targets."""
 
-    config: PolicyEvaluationConfig
+    config: EvaluationConfig
     uses_estimator = True
+    scaled_values = True
     judged_greedily = False
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint[EvaluationConfig]) -> None:
         super().__init__(blueprint)
         self.critic = Value(self.architecture)
         self.optimizer = self.make_optimizer(self.critic)
 
     @classmethod
-    def check(cls, blueprint: Blueprint) -> None:
+    def check(cls, blueprint: Blueprint[EvaluationConfig]) -> None:
         super().check(blueprint)
         assert blueprint.estimator
         require(
@@ -54,7 +56,7 @@ class PolicyEvaluation(Agent):
         )
 
     @classmethod
-    def unused(cls, blueprint: Blueprint) -> dict[str, str]:
+    def unused(cls, blueprint: Blueprint[EvaluationConfig]) -> dict[str, str]:
         assert blueprint.estimator
         keys = ["target", "baseline", "normalize", "discount_gradient"]
         keys += [] if blueprint.estimator.value_target == "lambda" else ["lam"]
@@ -62,7 +64,7 @@ class PolicyEvaluation(Agent):
         return super().unused(blueprint) | {f"estimator.{key}": reason for key in keys}
 
     @classmethod
-    def make_policy(cls, blueprint: Blueprint) -> FixedPolicy:
+    def make_policy(cls, blueprint: Blueprint[EvaluationConfig]) -> FixedPolicy:
         name, expert = blueprint.algo.expert, blueprint.expert
         require(expert or not name, f"A policy_evaluation run has no policy of its own. Its policy is {name}.")
         given = expert and (lambda rows: expert.policy(rows) if expert.policy else Deterministic(expert(rows)))
@@ -70,32 +72,33 @@ class PolicyEvaluation(Agent):
 
     @classmethod
     def make_evaluator(
-        cls, policy: Policy, blueprint: Blueprint, env: EnvConfig, episodes: int, stochastic: bool
+        cls, policy: Policy, blueprint: Blueprint[EvaluationConfig], env: EnvConfig, episodes: int, stochastic: bool
     ) -> Evaluator:
         evaluator = super().make_evaluator(policy, blueprint, env, episodes, stochastic)
         evaluator.act = _function(blueprint) or evaluator.act
         return evaluator
 
     def value(self, observations: Tensor) -> Tensor:
-        return self.critic(observations).detach() * self.reward_scale
+        return self.critic(observations)
 
     def learn(self) -> Metrics:
         config, estimator = self.config, self.blueprint.estimator
         assert estimator
         batch = self.scaled(self.collect_episodes(min_steps=config.steps_per_batch, act=_function(self.blueprint)))
+        metrics = []
         for _ in range(config.epochs):  # each bootstraps from the one before
             targets = value_targets(Sample(batch, estimator, config.gamma, self.policy, self.critic))
             rows = Labelled(batch.observations, targets)
-            losses = self.update.scan(minibatches(rows, config.batch_size, self.learning_noise))
-        return {"loss/value": losses}
+            metrics.append(update_in_epochs(self.update, rows, config.batch_size, self.learning_noise, epochs=1))
+        return joined(metrics)
 
     @tape
-    def update(self, rows: Labelled) -> Tensor:
+    def update(self, rows: Labelled) -> Metrics:
         loss = squared_error(self.critic(rows.observations), rows.targets)
         self.optimizer.minimize(loss)
-        return loss
+        return {"loss/value": loss}
 
 
-def _function(blueprint: Blueprint) -> Expert | None:
+def _function(blueprint: Blueprint[EvaluationConfig]) -> Expert | None:
     """The expert if it is a plain function, which must act outside the tape."""
     return blueprint.expert if blueprint.expert and not blueprint.expert.policy else None

@@ -25,11 +25,11 @@ def main(argv: list[str]) -> int:
             from drlrun.tools.export import export
             from drlrun.tools.playback import Playback
 
-        inputs, actions = export(Playback(arguments.run, arguments.best), draft)
+        inputs, outputs = export(Playback(arguments.run, arguments.best), draft)
 
     path = printable(str(arguments.out), 1000)
-    print(f"Wrote {path}, which gave the policy's actions on {len(actions):,} observations from the env")
-    for role, arrays in (("Input ", inputs), ("Output", {"actions": actions})):
+    print(f"Wrote {path}, which gave the policy's actions on {len(outputs['actions']):,} observations from the env")
+    for role, arrays in (("Input ", inputs), ("Output", outputs)):
         for name, array in arrays.items():
             print(f"{role} {printable(name)}: {array.dtype} [{', '.join(['batch', *map(str, array.shape[1:])])}]")
     return 0

@@ -82,7 +82,6 @@ class RunConfig(Settings):
             spaces=spaces,
             seed=self.seed,
             total_steps=self.total_steps,
-            frozen_encoder=bool(self.init_from) and self.init.freeze,
             **loaded,
         )
 

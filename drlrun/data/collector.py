@@ -1,88 +1,167 @@
-"""The one collector: runs a function that acts, and gives back real transitions."""
+"""The one collector: runs a function that acts in a batch of envs, and gives back real transitions."""
 
 import logging
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from drlrun.data.tally import Episode, Tally
-from drlrun.data.transitions import Transitions
-from drlrun.envs.batch import Actor, Envs, Steps
+from drlrun.core.errors import RunError
+from drlrun.data.tally import Tally
+from drlrun.data.transitions import Episodes, Transitions
+from drlrun.envs.batch import Envs, Outcome
+from drlrun.envs.twins import TwinEnvs
+from drlrun.tape import Tape, on_arrays, tape
 
 EPISODE_CAP = 10_000  # where whole episodes are wanted from an env that has no time limit
 STRETCH = 64  # steps of whole episodes that are handled together
 STRETCH_BYTES = 2**23
 
+# From rows of observations to their actions, or to a pair of the actions and a dict of extras to keep with them.
+Actor = Callable[[Tensor], Any]
+Stretch = dict[str, np.ndarray]  # the fields of transitions, as [time, env, ...]
+
 
 class Collector:
     tape_opaque = True
 
-    def __init__(self, envs: Envs, gamma: float) -> None:
-        self.envs = envs
-        self.tally = Tally(len(envs), gamma)
+    def __init__(self, envs: Envs, tally: Tally | None = None) -> None:
+        self.envs, self.tally = envs, tally or Tally(len(envs), gamma=1)
         self.capped = False
+        self._taped_step = cache(lambda act: tape(partial(self._step_on_tensors, act)))
+        # `as_tensor` follows the default device, but takes five times as long, and a rollout may be one step.
+        self._to_tensor = torch.from_numpy if torch.get_default_device().type == "cpu" else torch.as_tensor
+        if self.on_tensors:  # they report nothing, so any key to log is a mistake
+            self.tally.info.add({}, episode_ended=True)
+
+    @property
+    def on_tensors(self) -> bool:
+        """Whether stepping is tensor code, which the tape can replay together with acting."""
+        return isinstance(self.envs, TwinEnvs)
 
     def steps(self, act: Actor, length: int) -> Transitions:
         """`length` steps of every env, as [time, env]. Episodes carry on from one call to the next."""
-        observations, actions, rewards, next_observations, *ends = self.envs.rollout(act, length)
-        self.tally.add(rewards, *ends)
-        return Transitions(observations, actions, rewards.float(), next_observations, *ends)
+        if self.on_tensors and isinstance(act, Tape):
+            rollout = self._taped_step(act).repeat(length)
+        else:
+            out, choose = self._blank(length), on_arrays(act)
+            for t in range(length):
+                self._step(choose, out, t, None, t * len(self.envs))
+            rollout = Transitions.of(dict(zip(out, map(self._to_tensor, out.values()), strict=True)))
+        self.tally.add(rollout.rewards, rollout.terminated, rollout.truncated)
+        return rollout._replace(rewards=rollout.rewards.float())
 
-    def episodes(self, act: Actor, count: int = 0, min_steps: int = 0) -> Transitions:
+    def episodes(self, act: Actor, count: int = 0, min_steps: int = 0) -> Episodes:
         """Whole episodes, one after another: at least `count` of them, and at least `min_steps` steps."""
-        stretches = [
-            [field[numbers >= 0] for field in (numbers, *out)] for numbers, out in self.play(act, count, min_steps)
+        kept = [
+            (numbers[numbers >= 0], {name: field[numbers >= 0] for name, field in out.items()})
+            for numbers, out in self.play(act, count, min_steps)
         ]
-        numbers, *fields = map(np.concatenate, zip(*stretches, strict=True))
-        order = np.argsort(numbers, kind="stable")
-        return Transitions.from_arrays(field[order] for field in fields)
+        order = np.argsort(np.concatenate([numbers for numbers, _ in kept]), kind="stable")
+        fields = {name: np.concatenate([out[name] for _, out in kept])[order] for name in kept[0][1]}
+        batch = Episodes.of({name: self._to_tensor(field) for name, field in fields.items()})
+        return batch._replace(rewards=batch.rewards.float())
 
-    def play(self, act: Actor, count: int, min_steps: int = 0) -> Iterator[tuple[np.ndarray, Steps]]:
-        """Whole episodes in [time, env] stretches, each with the number of every step's episode, or −1 for none.
+    def play(self, act: Actor, count: int, min_steps: int = 0) -> Iterator[tuple[np.ndarray, Stretch]]:
+        """Whole episodes in stretches, each with the number of every step's episode, or −1 for none.
 
         Every episode that starts is played to its end. Keeping those that finish first would favour short ones.
         """
-        envs, choose = self.envs, act.numpy
-        cap = None if envs.spaces.time_limit else EPISODE_CAP
+        envs, choose = self.envs, on_arrays(act)
+        if partway := self.tally.under_way():
+            envs.begin(partway)
+            self.tally.forget(partway)
         length = min(STRETCH, STRETCH_BYTES // envs.observations.nbytes + 1)
         running = list(range(min(len(envs), max(count, min_steps))))
         current = np.array(running + [-1] * (len(envs) - len(running)))
-        started, last_step = len(running), envs.steps + min_steps
+        started, taken, ages = len(running), 0, np.zeros(len(envs), int)
         while running:
-            numbers, out = np.full((length, len(envs)), -1), envs.empty(length)
+            numbers, out, counted = np.full((length, len(envs)), -1), self._blank(length), taken
             for t in range(length):
                 numbers[t] = current
-                for index in envs.step(choose(envs.observations), out, t, running, cap):
-                    if started < count or envs.steps < last_step:
+                self._step(choose, out, t, running, taken - counted)
+                taken += len(running)
+                if not envs.spaces.time_limit:
+                    self._cap(ages, current >= 0, out["terminated"][t], out["truncated"][t])
+                for index in (out["terminated"][t] | out["truncated"][t]).nonzero()[0].tolist():
+                    if current[index] >= 0 and (started < count or taken < min_steps):
                         current[index], started = started, started + 1
-                    else:
+                    elif current[index] >= 0:
                         current[index] = -1
                         running.remove(index)
                 if not running:
                     break
-            self.tally.add(*map(torch.as_tensor, (out.rewards, out.terminated, out.truncated, numbers)))
+            fields = out["rewards"], out["terminated"], out["truncated"], numbers
+            self.tally.add_numbered(*map(self._to_tensor, fields))
             yield numbers, out
-        if cap and not self.capped and any(episode.length == cap for episode in self.tally.finished[-started:]):
+
+    def _step_on_tensors(self, act: Actor) -> Transitions:
+        assert isinstance(self.envs, TwinEnvs)
+        observations = self.envs.rows.clone()
+        actions, extras = _split(act(observations))
+        return Transitions(observations, actions, *self.envs.advance(actions, None)).with_extras(**extras)
+
+    def _step(self, choose: Callable[..., Any], out: Stretch, t: int, running: list[int] | None, taken: int) -> None:
+        """Fill row `t`. `taken` steps have not been tallied yet."""
+        out["observations"][t] = observations = self.envs.observations
+        actions, extras = _split(choose(observations))
+        for name, values in extras.items():
+            if name not in out:
+                out[name] = np.zeros((len(out["rewards"]), *values.shape), values.dtype)
+            out[name][t] = values
+        out["actions"][t] = actions
+        outcome = self.envs.step(actions, running)
+        rewards, rows = outcome.rewards, outcome.next_observations
+        out["rewards"][t], out["next_observations"][t] = rewards, rows
+        out["terminated"][t], out["truncated"][t] = outcome.terminated, outcome.truncated
+        # `all` takes three times as long as `count_nonzero` on a few numbers.
+        if np.count_nonzero(np.isfinite(rows)) < rows.size or not math.isfinite(sum(rewards.tolist())):
+            self._refuse(actions, outcome, running or range(len(rows)), int(self.tally.steps) + taken)
+        if self.tally.info.keys and outcome.infos:
+            for index in running or range(len(rows)):
+                self.tally.info.add(outcome.infos[index], outcome.terminated[index] or outcome.truncated[index])
+
+    def _blank(self, length: int) -> Stretch:
+        shape, layout, actions = (length, len(self.envs)), self.envs.spaces.observations, self.envs.spaces.actions
+        return {
+            "observations": np.zeros((*shape, layout.size), layout.dtype),
+            "actions": np.zeros((*shape, *actions.shape), actions.dtype),
+            "rewards": np.zeros(shape),
+            "next_observations": np.zeros((*shape, layout.size), layout.dtype),
+            "terminated": np.zeros(shape, bool),
+            "truncated": np.zeros(shape, bool),
+        }
+
+    def _cap(self, ages: np.ndarray, running: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
+        """Count a step of each episode, and truncate those that reach the cap."""
+        ages[:] = (ages + 1) * (running & ~terminated & ~truncated)
+        if ages.max() < EPISODE_CAP:
+            return
+        copies = np.flatnonzero(ages == EPISODE_CAP).tolist()
+        self.envs.begin(copies)
+        truncated[copies], ages[copies] = True, 0
+        if not self.capped:
             self.capped = True
             logging.getLogger("drlrun").warning(
-                f"This env has no time limit, so an episode was stopped at the cap of {cap:,} steps. "
+                f"This env has no time limit, so an episode was stopped at the cap of {EPISODE_CAP:,} steps. "
                 "Set env.max_episode_steps to choose another."
             )
 
-    def take_episodes(self) -> list[Episode]:
-        """The episodes that have finished since the last call."""
-        return self.tally.take_episodes()
+    def _refuse(self, actions: np.ndarray, outcome: Outcome, copies: Sequence[int], earlier: int) -> None:
+        suspects = {
+            "the policy's action": actions,
+            "the env's reward": outcome.rewards,
+            "the env's observation": outcome.next_observations,
+        }
+        for step, index in enumerate(copies, start=earlier + 1):
+            for name, values in suspects.items():
+                if not np.isfinite(values[index]).all():
+                    raise RunError(f"At step {step}, {name} is not finite: {values[index]}")
 
-    def state(self) -> dict[str, np.ndarray]:
-        return self.envs.state() | self.tally.state()
 
-    def restore(self, state: dict[str, np.ndarray]) -> list[str]:
-        self.tally.restore(state)
-        lost = self.envs.restore(state)
-        self.tally.sums[:, lost] = 0
-        notice = (
-            f"{len(lost)} of {len(self.envs)} envs did not come back to their saved state, so they start fresh "
-            "episodes. The run goes on, but will not match an uninterrupted one bit for bit."
-        )
-        return [notice] if lost else []
+def _split(answer: Any) -> tuple[Any, dict[str, Any]]:
+    return answer if isinstance(answer, tuple) else (answer, {})

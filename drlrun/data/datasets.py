@@ -21,7 +21,7 @@ MASKS = {"observations": "action_masks", "next_observations": "next_action_masks
 
 
 def write_dataset(path: Path, steps: Transitions, spaces: Spaces) -> None:
-    arrays = {name: field.numpy() for name, field in steps._asdict().items()}
+    arrays = {name: field.numpy() for name, field in steps._asdict().items() if name in Transitions._fields}
     arrays["actions"] = spaces.actions.to_env(arrays["actions"])
     for field, mask_name in MASKS.items():
         leaves, masks = split_rows(spaces.observations, arrays.pop(field))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,9 @@ from torch import Tensor
 
 import drlrun.envs.controllers  # noqa: F401  (registers the built-in experts)
 from drlrun.core.errors import RunError, UsageError
-from drlrun.data.collector import Collector
+from drlrun.data.collector import Actor, Collector
 from drlrun.data.fitting import fit_actions, require_allowed
 from drlrun.data.transitions import Transitions
-from drlrun.envs.batch import Actor
 from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.make import Spaces
 from drlrun.envs.raw import raw_observation, split_rows
@@ -82,14 +81,7 @@ class OptimalExpert(Expert):
         return self.actions[observations[:, 0].astype(int) - self.first_state]
 
 
-@dataclass(frozen=True)
-class Untaped:
-    """Lets a collector act by a plain function of arrays, such as one that asks an expert."""
-
-    numpy: Callable[[np.ndarray], np.ndarray]
-
-
 def demonstrate(act: Actor, env: EnvConfig, episodes: int, seed: int) -> Transitions:
     """Whole episodes, one after another, on envs of their own."""
     with closing(GymEnvs(replace(env, num_envs=min(episodes, DEMONSTRATORS)), seed)) as envs:
-        return Collector(envs, gamma=1).episodes(act, episodes)
+        return Collector(envs).episodes(act, episodes)

@@ -8,7 +8,7 @@ import psutil
 import torch
 from torch import Tensor, nn
 
-from drlrun.core.errors import require
+from drlrun.core.errors import RunError, require
 from drlrun.data.frames import Frames
 from drlrun.data.priorities import Priorities
 from drlrun.data.transitions import Transitions
@@ -17,6 +17,8 @@ from drlrun.maths.distributions import pick
 from drlrun.maths.noise import Noise
 from drlrun.maths.q_values import sums_until_stop
 from drlrun.tape import tape
+
+COLUMN = "column_"  # starts the name of a field's buffer, so that an extra may have any name
 
 
 class Replay(nn.Module):
@@ -29,12 +31,13 @@ class Replay(nn.Module):
         super().__init__()
         self.capacity, self.num_envs = capacity, num_envs
         self.priorities: Priorities | None = None  # without them, rows are drawn uniformly
+        self.n_step, self.gamma = 1, 1.0
+        self.names = Transitions._fields  # the first rollout's extras join them
         self.frames = Frames(spaces, capacity, num_envs) if _has_images(spaces) else None
         self.register_buffer("added", torch.tensor(0))
         self.register_buffer("held", torch.tensor(0))
         for name, (shape, dtype) in _fields(spaces).items():
-            # NumPy's zeros take no memory until they are written.
-            self.register_buffer(name, torch.as_tensor(np.zeros((capacity, *shape), dtype)), persistent=False)
+            self._add_column(name, shape, dtype)
 
     @staticmethod
     def bytes_needed(spaces: Spaces, capacity: int, num_envs: int = 1) -> int:
@@ -53,7 +56,7 @@ class Replay(nn.Module):
     @property
     def columns(self) -> Transitions:
         """All rows as they are stored: images are the numbers of their frames."""
-        return Transitions(*(getattr(self, name) for name in Transitions._fields))
+        return Transitions.of({name: getattr(self, COLUMN + name) for name in self.names})
 
     @property
     def stored(self) -> Transitions:
@@ -62,6 +65,13 @@ class Replay(nn.Module):
 
     def add(self, rollout: Transitions) -> None:
         """Store a [time, env] rollout."""
+        if rollout._fields != self.names:
+            if int(self.added):
+                raise RunError(
+                    f"Replay holds {', '.join(self.names)}, and was now given {', '.join(rollout._fields)}. "
+                    "Every step needs the same extras: if `act` returns some, `act_randomly` must too."
+                )
+            self._make_room({name: field[0] for name, field in rollout._asdict().items()})
         if self.frames is None:
             self._write(rollout)
         else:
@@ -75,7 +85,14 @@ class Replay(nn.Module):
         self.columns.truncated[rows] = ~self.columns.terminated[rows]
 
     def sample(self, count: int, noise: Noise) -> Transitions:
-        return self.take(self.draw(count, noise))
+        """With the extra `discounts` after `look_ahead`, and with priorities, the extra `rows` that it took."""
+        rows = self.draw(count, noise)
+        batch = self.take(rows) if self.n_step == 1 else self.take_stretches(rows, self.n_step, self.gamma)
+        return batch.with_extras(rows=rows) if self.priorities else batch
+
+    def look_ahead(self, n_step: int, gamma: float) -> None:
+        """From now on, each row of a sample stands for up to this many steps."""
+        self.n_step, self.gamma = n_step, gamma
 
     def draw(self, count: int, noise: Noise) -> Tensor:
         if self.priorities:
@@ -86,28 +103,40 @@ class Replay(nn.Module):
     def take(self, rows: Tensor) -> Transitions:
         return self._decoded(self.columns.take(rows))
 
-    def take_stretches(self, rows: Tensor, n: int, gamma: float) -> tuple[Transitions, Tensor | float]:
-        """The m ≤ n steps from each row as one transition with reward Σ_k γ^k r_k, and its discount γ^m.
+    def take_stretches(self, rows: Tensor, n: int, gamma: float) -> Transitions:
+        """The m ≤ n steps from each row as one transition with reward Σ_k γ^k r_k, and `discounts` of γ^m.
 
         A stretch stops early where its episode ends, or at the latest step.
         """
-        if n == 1:
-            return self.take(rows), gamma
         columns = self.columns
         ahead = (rows[:, None] + torch.arange(n) * self.num_envs) % self.capacity
         stops = columns.terminated[ahead] | columns.truncated[ahead] | (self._latest(ahead) < self.num_envs)
         rewards, lengths = sums_until_stop(columns.rewards[ahead], stops, gamma)
         last = columns.take(pick(ahead, lengths - 1))
-        stretches = last._replace(observations=columns.observations[rows], actions=columns.actions[rows])
-        return self._decoded(stretches._replace(rewards=rewards)), gamma**lengths
+        ending = {name: getattr(last, name) for name in ("next_observations", "terminated", "truncated")}
+        return self._decoded(columns.take(rows)._replace(rewards=rewards, **ending)).with_extras(
+            discounts=gamma**lengths
+        )
 
     def get_extra_state(self) -> dict[str, Tensor]:
         """Only the rows in use are saved."""
         return self.columns.take(slice(int(self.added)))._asdict()
 
     def set_extra_state(self, state: Any) -> None:
-        for name, rows in state.items():
-            getattr(self, name)[: len(rows)] = rows
+        self._make_room(state)
+        for column, rows in zip(self.columns, state.values(), strict=True):
+            column[: len(rows)] = rows
+
+    def _make_room(self, fields: dict[str, Tensor]) -> None:
+        """For the extras among these [row, ...] fields."""
+        for name, rows in fields.items():
+            if name not in self.names:
+                self._add_column(name, rows.shape[1:], rows.numpy(force=True).dtype)
+        self.names = tuple(fields)
+
+    def _add_column(self, name: str, shape: tuple[int, ...], dtype: Any) -> None:
+        zeros = np.zeros((self.capacity, *shape), dtype)  # NumPy's take no memory until they are written
+        self.register_buffer(COLUMN + name, torch.as_tensor(zeros), persistent=False)
 
     @tape
     def _write(self, rollout: Transitions) -> None:

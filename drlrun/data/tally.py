@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from drlrun.data.info import InfoLog
 from drlrun.tape import tape
 
 MOST_WAITING = 256  # rollouts; they are counted in bulk, since one may be a single step
@@ -21,52 +21,67 @@ class Episode(NamedTuple):
 class Tally:
     tape_opaque = True
 
-    def __init__(self, num_envs: int, gamma: float) -> None:
-        self.gamma = gamma
+    def __init__(self, num_envs: int, gamma: float, info_keys: list[str] | None = None) -> None:
+        self.gamma, self.info = gamma, InfoLog(info_keys or [])
+        self.steps = torch.tensor(0)
         self.sums = torch.zeros(4, num_envs, dtype=torch.float64)  # total, length, discounted total, trace R ← γR + r
         self.moments = torch.zeros(3, dtype=torch.float64)  # Σ 1, Σ R and Σ R² over all steps
         self.waiting: list[tuple[Tensor, Tensor, Tensor]] = []
-        self.finished: list[Episode] = []
+        self.records: list[Tensor] = []  # what `_count` returned, as [time, 5, env], until it is read
 
-    def add(self, rewards: Tensor, terminated: Tensor, truncated: Tensor, numbers: Tensor | None = None) -> None:
-        """Count a [time, env] rollout. `numbers` says which episode each step belongs to, or −1 for an idle env."""
+    def add(self, rewards: Tensor, terminated: Tensor, truncated: Tensor) -> None:
+        """Count a [time, env] rollout."""
+        self.steps.add_(rewards.numel())
         self.waiting.append((rewards, terminated, truncated))
-        if numbers is not None or len(self.waiting) == MOST_WAITING:
-            self._settle(numbers)
+        if len(self.waiting) == MOST_WAITING:
+            self.settle()
+
+    def add_numbered(self, rewards: Tensor, terminated: Tensor, truncated: Tensor, numbers: Tensor) -> None:
+        """`numbers` says which episode each step belongs to, or −1 for an env that waits."""
+        self.settle()
+        self.steps.add_((numbers >= 0).sum())
+        self.records.append(self._count.scan(rewards, terminated, truncated, numbers))
+
+    def settle(self) -> None:
+        """Bring `sums` and `moments` up to date."""
+        if self.waiting:
+            first, *later = self.waiting
+            rewards, *ends = map(torch.cat, zip(first, *later, strict=True)) if later else first
+            self.waiting.clear()
+            self.records.append(self._count.scan(rewards, *ends, torch.zeros_like(rewards, dtype=torch.long)))
+
+    def under_way(self) -> list[int]:
+        """The envs that are partway through an episode."""
+        self.settle()
+        return self.sums[1].nonzero()[:, 0].tolist()
+
+    def forget(self, envs: list[int]) -> None:
+        """Their episodes have been given up."""
+        self.settle()
+        self.sums[:, envs] = 0
+
+    def take_records(self) -> list[Tensor]:
+        self.settle()
+        records = self.records.copy()
+        self.records.clear()
+        return records
 
     def take_episodes(self) -> list[Episode]:
-        self._settle()
-        finished, self.finished = self.finished, []
-        return finished
-
-    def reward_scale(self) -> float:
-        """The standard deviation of the discounted return so far, or 1 while there is none to speak of."""
-        self._settle()
-        count, total, squares = self.moments.tolist()
-        variance = (squares - total**2 / count) / count
-        return variance**0.5 if variance > 1e-6 * squares / count else 1.0
-
-    def state(self) -> dict[str, np.ndarray]:
-        self._settle()
-        return {"sums": self.sums.numpy(force=True), "moments": self.moments.numpy(force=True)}
-
-    def restore(self, state: dict[str, np.ndarray]) -> None:
-        self._settle()
-        self.sums.copy_(torch.from_numpy(state["sums"]))
-        self.moments.copy_(torch.from_numpy(state["moments"]))
-
-    def _settle(self, numbers: Tensor | None = None) -> None:
-        if not self.waiting:
-            return
-        rewards, terminated, truncated = map(torch.cat, zip(*self.waiting, strict=True))
-        self.waiting.clear()
-        numbers = torch.zeros_like(rewards, dtype=torch.long) if numbers is None else numbers
-        records = self._count.scan(rewards, terminated, truncated, numbers).numpy(force=True)
+        """Those that have finished since the last call."""
+        if not (taken := self.take_records()):
+            return []
+        records = torch.cat(taken).numpy(force=True)
         times, envs = (records[:, 0] >= 0).nonzero()
-        self.finished += [
+        return [
             Episode(int(number), total, int(length), discounted)
             for number, total, length, discounted, _ in records[times, :, envs].tolist()
         ]
+
+    def spread(self) -> Tensor:
+        """The standard deviation of the discounted return so far, or 1 while there is none to speak of."""
+        count, total, squares = self.moments
+        variance = (squares - total * total / count) / count
+        return torch.where(variance > 1e-6 * squares / count, variance.sqrt(), 1.0)
 
     @tape
     def _count(self, rewards: Tensor, terminated: Tensor, truncated: Tensor, numbers: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Any observation as one flat row of its raw numbers, so that storage and algorithms see a single shape."""
 
+import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -54,15 +55,21 @@ class Part:
 
 
 class Observations:
-    """The layout of a row: images (those of bytes first), numbers, categories, then the action mask if there is one."""
+    """The layout of a row: images (those of bytes first), numbers, categories, any action mask, and any memory."""
 
     def __init__(self, space: spaces.Space, mask_size: int = 0) -> None:
         order = ["image", "numbers", "categories"]
         self.parts = tuple(sorted(_parts(space, ()), key=lambda part: (order.index(part.kind), not part.pixel_max)))
         self.space, self.mask_size = space, mask_size
         self.size = sum(part.size for part in self.parts) + mask_size
+        self.mask = slice(self.size - mask_size, self.size)
         self.dtype = np.dtype(np.uint8 if all(part.pixel_max for part in self.parts) else np.float32)
         self.is_row = isinstance(space, spaces.Box | spaces.Discrete) and len(space.shape or ()) < 2 and not mask_size
+
+    def with_memory(self, size: int) -> "Observations":
+        longer = copy.copy(self)
+        longer.size, longer.dtype = self.size + size, np.dtype(np.float32)
+        return longer
 
     def of_kind(self, kind: str) -> list[Part]:
         return [part for part in self.parts if part.kind == kind]

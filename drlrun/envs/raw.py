@@ -20,7 +20,7 @@ def leaf_dtype(layout: Observations, part: Part) -> np.dtype:
 
 def split_rows(layout: Observations, rows: np.ndarray) -> tuple[dict[Path, np.ndarray], np.ndarray]:
     """A copy of each leaf as [row, *shape], and the action masks, which have no columns unless the env masks."""
-    *pieces, masks = np.split(rows, np.cumsum([part.size for part in layout.parts]), axis=1)
+    *pieces, masks = np.split(rows[:, : layout.mask.stop], np.cumsum([part.size for part in layout.parts]), axis=1)
     leaves = {
         part.path: piece.reshape(len(rows), *part.shape).astype(leaf_dtype(layout, part))
         for part, piece in zip(layout.parts, pieces, strict=True)

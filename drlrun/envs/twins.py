@@ -1,20 +1,19 @@
 """Compiled twins: envs whose whole state is tensors, so that acting and stepping are one replay of the tape."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
-from functools import cache, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from drlrun.envs.batch import Actor, Envs, Steps
+from drlrun.envs.batch import Envs, Outcome
 from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.make import describe, find_spec
 from drlrun.envs.physics import BY_ENTRY_POINT, Physics
 from drlrun.envs.settings import EnvConfig
 from drlrun.maths.noise import Noise
-from drlrun.tape import Tape, tape
+from drlrun.tape import tape
 
 
 def training_envs(config: EnvConfig, seed: int) -> Envs:
@@ -36,61 +35,50 @@ def _physics(config: EnvConfig) -> Physics | None:
 
 class TwinEnvs(Envs):
     def __init__(self, config: EnvConfig, seed: int, physics: Physics) -> None:
-        super().__init__(config, describe(config))
-        self.info.add({}, episode_ended=True)  # these envs report nothing, so any key to log is a mistake
+        super().__init__(describe(config), config.num_envs)
         self.physics, self.noise = physics, Noise(seed)
         self.low, self.high = torch.tensor([physics.start_low, physics.start_high], dtype=torch.float64).unsqueeze(-1)
         self.states = self._starts()
         self.times = torch.zeros(len(self), dtype=torch.long)
         self.rows = self._observe(self.states)
         self._shared_rows = self.rows.numpy() if self.rows.is_cpu else None
-        self.stepper = cache(lambda act: tape(partial(self.act_and_step, act)))
 
     @property
     def observations(self) -> np.ndarray:  # type: ignore[override]
         return self.rows.numpy(force=True) if self._shared_rows is None else self._shared_rows
 
-    def rollout(self, act: Actor, length: int) -> Sequence[Tensor]:
-        if not isinstance(act, Tape):
-            return super().rollout(act, length)
-        self.steps += length * len(self)
-        return self.stepper(act).repeat(length)
-
-    def act_and_step(self, act: Callable[[Tensor], Tensor]) -> tuple[Tensor, ...]:
-        """One step of every env. It changes only tensors, so the caller adds to `steps`."""
-        return self.advance(act(self.rows), torch.ones_like(self.times, dtype=torch.bool))
-
-    def step(
-        self, actions: np.ndarray, out: Steps, t: int, indices: Sequence[int], cap: int | None = None
-    ) -> list[int]:
-        running = np.zeros(len(self), bool)
-        running[indices] = True
-        for field, values in zip(out, self.advance.numpy(actions, running), strict=True):
-            field[t] = values
-        self.steps += len(indices)
-        return (running & (out.terminated[t] | out.truncated[t])).nonzero()[0].tolist()
+    def step(self, actions: np.ndarray, running: Sequence[int] | None = None) -> Outcome:
+        moving = np.zeros(len(self), bool)
+        moving[slice(None) if running is None else running] = True
+        return Outcome(*self.advance.numpy(actions, moving))
 
     @tape
-    def advance(self, actions: Tensor, running: Tensor) -> tuple[Tensor, ...]:
-        """The fields of `Steps`, for one step. Envs that are not `running` stay where they are."""
-        space, before = self.spaces.actions, self.rows.clone()
+    def advance(self, actions: Tensor, running: Tensor | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """`step` on tensors, with `running` as a mask."""
+        space = self.spaces.actions
         env_actions = actions[:, 0].double().clamp(-1, 1) * space.scale.item() if space.continuous else actions.double()
         states, rewards, terminated = self.physics.step(self.states, env_actions)
         times = self.times + 1
         ended = terminated | (times == self.spaces.time_limit)
-        self.states.copy_(torch.where(running, torch.where(ended, self._starts(), states), self.states))
-        self.times.copy_(torch.where(running, torch.where(ended, 0, times), self.times))
-        self.rows.copy_(self._observe(self.states))
-        return before, actions, rewards.float(), self._observe(states), terminated, ended & ~terminated
+        self._move(running, torch.where(ended, self._starts(), states), torch.where(ended, 0, times))
+        return rewards.float(), self._observe(states), terminated, ended & ~terminated
+
+    def begin(self, copies: Sequence[int]) -> None:
+        chosen = torch.isin(torch.arange(len(self)), torch.tensor(copies))
+        self._move(chosen, self._starts(), torch.zeros_like(self.times))
 
     def state(self) -> dict[str, np.ndarray]:
-        return {"steps": np.array(self.steps)} | {name: x.numpy(force=True) for name, x in self._tensors().items()}
+        return {name: tensor.numpy(force=True) for name, tensor in self._tensors().items()}
 
     def restore(self, state: dict[str, np.ndarray]) -> list[int]:
-        self.steps = int(state["steps"])
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.from_numpy(state[name]))
         return []
+
+    def _move(self, chosen: Tensor | None, states: Tensor, times: Tensor) -> None:
+        self.states.copy_(states if chosen is None else torch.where(chosen, states, self.states))
+        self.times.copy_(times if chosen is None else torch.where(chosen, times, self.times))
+        self.rows.copy_(self._observe(self.states))
 
     def _tensors(self) -> dict[str, Tensor]:
         return {"states": self.states, "times": self.times, "observations": self.rows, "noise": self.noise.position}

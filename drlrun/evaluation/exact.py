@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from drlrun.envs.tabular import Table
 from drlrun.maths.distributions import Categorical
-from drlrun.maths.exact import monte_carlo_values, occupancy, policy_values
+from drlrun.maths.exact import always, monte_carlo_values, occupancy, policy_values
 
 STEPS_WITHOUT_LIMIT = 1000  # over which visits are counted when the env has no time limit
 
@@ -17,11 +16,6 @@ def probabilities(distribution: Any, table: Table) -> Tensor:
     if isinstance(distribution, Categorical):
         return distribution.logits.double().softmax(1)
     return always(distribution.mode(), table)
-
-
-def always(actions: Tensor, table: Table) -> Tensor:
-    """The policy that takes actions[s] in state s."""
-    return torch.zeros_like(table.allowed, dtype=torch.float64).scatter(1, actions[:, None], 1.0)
 
 
 def start_value(table: Table, policy: Tensor, gamma: float) -> float:

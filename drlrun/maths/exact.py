@@ -28,6 +28,16 @@ class MDP:
     allowed: Tensor  # [state, action], false where masked
 
 
+def always(actions: Tensor, mdp: MDP) -> Tensor:
+    """The policy that takes actions[s] in state s."""
+    return torch.zeros_like(mdp.allowed, dtype=torch.float64).scatter(1, actions[:, None], 1.0)
+
+
+def uniform(mdp: MDP) -> Tensor:
+    """The policy that takes every allowed action equally often."""
+    return mdp.allowed.double() / mdp.allowed.sum(1, keepdim=True)
+
+
 def action_values(mdp: MDP, values: Tensor, gamma: float) -> Tensor:
     """Q(s, a) = Σ p(s′, r | s, a) (r + γ V(s′))"""
     same_shape(values, mdp.start)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from drlrun.maths.distributions import Distribution
 from drlrun.maths.shapes import same_shape
 
 
@@ -22,6 +23,11 @@ def clipped_surrogate(ratios: Tensor, advantages: Tensor, clip: float) -> Tensor
     """E[min(ρA, clip(ρ, 1 − ε, 1 + ε) A)], which PPO maximises."""
     same_shape(ratios, advantages)
     return torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages).mean()
+
+
+def negative_log_likelihood(distribution: Distribution, actions: Tensor) -> Tensor:
+    """−E[log π(a|s)]: the cross-entropy for discrete actions, and a squared error over a learned variance for a Box."""
+    return -distribution.log_prob(actions).mean()
 
 
 def approximate_kl(log_ratios: Tensor) -> Tensor:

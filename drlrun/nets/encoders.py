@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -35,6 +35,15 @@ class Encoder(nn.Module, Configurable):
         super().__init__()
         self.config = config
         self.width = inputs.size
+
+    @classmethod
+    def memory_size(cls, config: Any) -> int:
+        """How many numbers the policy carries from step to step. They are the features at `inputs.memory`."""
+        return 0
+
+    def remember(self, features: Tensor) -> Tensor:
+        """The memory for the next step, as [batch, memory_size]."""
+        raise NotImplementedError
 
 
 @register("network", "linear")

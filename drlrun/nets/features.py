@@ -17,6 +17,7 @@ class Inputs:
 
     images: tuple[tuple[int, ...], ...]
     vector: int
+    memory: slice | None = None  # the columns that hold the policy's memory, if it has one
 
     @property
     def size(self) -> int:
@@ -24,9 +25,9 @@ class Inputs:
 
 
 class Features(nn.Module):
-    """Scales images to [0, 1], normalises numbers if asked, and makes categories one-hot."""
+    """Scales images to [0, 1], normalises numbers if asked, and makes categories one-hot. Any memory comes last."""
 
-    def __init__(self, layout: Observations, normalize: bool) -> None:
+    def __init__(self, layout: Observations, normalize: bool, memory_size: int = 0) -> None:
         super().__init__()
         self.images = tuple(layout.of_kind("image"))
         categories = layout.of_kind("categories")
@@ -34,11 +35,13 @@ class Features(nn.Module):
         first_number = sum(part.size for part in self.images)
         self.number_count = sum(part.size for part in layout.of_kind("numbers"))
         self.numbers = slice(first_number, first_number + self.number_count)
-        self.mask_size = layout.mask_size
+        self.mask_size, self.mask, self.memory_size = layout.mask_size, layout.mask, memory_size
         self.normalizer = Normalizer(self.number_count) if normalize and self.number_count else None
         self.frozen = False
         one_hot_size = sum(count for _, count in self.ranges)
-        self.inputs = Inputs(tuple(part.image_shape for part in self.images), self.number_count + one_hot_size)
+        seen = Inputs(tuple(part.image_shape for part in self.images), self.number_count + one_hot_size)
+        memory = slice(seen.size, seen.size + memory_size) if memory_size else None
+        self.inputs = Inputs(seen.images, seen.vector + memory_size, memory)
 
     def forward(self, rows: Tensor) -> Tensor:
         pieces = []
@@ -52,11 +55,13 @@ class Features(nn.Module):
             pieces.append(self.normalizer(numbers) if self.normalizer else numbers)
         for column, (start, count) in enumerate(self.ranges, start=self.numbers.stop):
             pieces.append((rows[:, column, None] == torch.arange(start, start + count, device=rows.device)).float())
+        if self.memory_size:
+            pieces.append(rows[:, -self.memory_size :])
         return pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1)
 
     def masked(self, rows: Tensor, scores: Tensor) -> Tensor:
         """Logits or Q-values, with those of masked actions out of reach."""
-        return torch.where(rows[:, -self.mask_size :] > 0, scores, IMPOSSIBLE) if self.mask_size else scores
+        return torch.where(rows[:, self.mask] > 0, scores, IMPOSSIBLE) if self.mask_size else scores
 
     def observe(self, rows: Tensor) -> None:
         if self.normalizer and not self.frozen:

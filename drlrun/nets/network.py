@@ -1,14 +1,13 @@
 """Features, an encoder and a linear head: the shape of every policy and critic."""
 
-import copy
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from drlrun.core.registry import lookup
 from drlrun.envs.actions import Actions
+from drlrun.envs.make import Spaces
 from drlrun.nets.encoders import NetworkConfig
 from drlrun.nets.features import Features
 
@@ -20,6 +19,11 @@ class Architecture:
     config: NetworkConfig
     features: Features
     actions: Actions
+
+    @classmethod
+    def of(cls, config: NetworkConfig, spaces: Spaces, normalize: bool) -> "Architecture":
+        memory_size = lookup("network", config.name).memory_size(config)
+        return cls(config, Features(spaces.observations, normalize, memory_size), spaces.actions)
 
 
 class Network(nn.Module):
@@ -52,24 +56,3 @@ class Value(Network):
 
     def forward(self, observations: Tensor) -> Tensor:
         return self.outputs(observations).squeeze(1)
-
-
-Module = TypeVar("Module", bound=nn.Module)
-
-
-class Target(nn.Module, Generic[Module]):
-    """A copy of a network that lags behind it, in `network`."""
-
-    def __init__(self, source: Module) -> None:
-        super().__init__()
-        shared = {id(module): module for module in source.modules() if isinstance(module, Features)}
-        self.network: Module = copy.deepcopy(source, shared).requires_grad_(False)
-
-    def follow(self, source: Module, tau: float = 1.0) -> None:
-        """θ′ ← θ′ + τ (θ − θ′)"""
-        with torch.no_grad():
-            for own, new in zip(self.network.parameters(), source.parameters(), strict=True):
-                own.lerp_(new, tau)
-            for own_buffer, new_buffer in zip(self.network.buffers(), source.buffers(), strict=True):
-                if own_buffer is not new_buffer:
-                    own_buffer.copy_(new_buffer)

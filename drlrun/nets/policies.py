@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from drlrun.envs.actions import Actions
+from drlrun.envs.batch import Envs
+from drlrun.envs.memory import Remembering
 from drlrun.maths.distributions import (
     Categorical,
     Deterministic,
@@ -14,19 +16,26 @@ from drlrun.maths.distributions import (
     MultiCategorical,
     SquashedGaussian,
 )
-from drlrun.maths.noise import Noise
 from drlrun.nets.features import Features
 from drlrun.nets.network import Architecture, Network
+from drlrun.tape import on_arrays, tape
 
 
 class Policy(nn.Module):
     features: Features
+    encoder: Any
 
     def forward(self, observations: Tensor) -> Any:
         raise NotImplementedError
 
     def greedy(self, observations: Tensor) -> Tensor:
         return self(observations).mode()
+
+    @tape
+    @torch.no_grad()
+    def remember(self, observations: Tensor) -> Tensor:
+        """If `features.memory_size` is not 0: the memory at the end of the next rows."""
+        return self.encoder.remember(self.features(observations))
 
 
 class StochasticPolicy(Network, Policy):
@@ -86,10 +95,7 @@ def choices(logits: Tensor, actions: Actions) -> Distribution:
     return Categorical(logits) if actions.kind == "Discrete" else MultiCategorical(logits, actions.counts)
 
 
-def random_actions(architecture: Architecture, observations: Tensor, noise: Noise) -> Tensor:
-    """Uniform over the legal actions, in the agent's units."""
-    actions, shape = architecture.actions, (len(observations), architecture.actions.width)
-    if actions.continuous:
-        return 2 * noise.uniform(*shape) - 1
-    logits = torch.zeros(shape, device=observations.device)
-    return choices(architecture.features.masked(observations, logits), actions).sample(noise)
+def with_memory(envs: Envs, policy: Policy) -> Envs:
+    """The envs as this policy must see them."""
+    size = policy.features.memory_size
+    return Remembering(envs, size, on_arrays(policy.remember)) if size else envs

@@ -25,24 +25,6 @@ class DuelingQPolicy(QPolicy):
         return self.features.masked(observations, dueling(self.value_head(hidden).squeeze(1), self.head(hidden)))
 
 
-class TablePolicy(Policy):
-    """One action for each Discrete state."""
-
-    chosen: Tensor  # [state, action], 1 for the action taken
-
-    def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
-        self.features = architecture.features
-        [(self.first_state, states)] = self.features.ranges
-        self.register_buffer("chosen", torch.zeros(states, architecture.actions.width))
-
-    def states(self, observations: Tensor) -> Tensor:
-        return observations[:, 0].long() - self.first_state
-
-    def forward(self, observations: Tensor) -> Deterministic:
-        return Deterministic(self.features.masked(observations, self.chosen[self.states(observations)]).argmax(1))
-
-
 class FixedPolicy(Policy):
     """A given function from observations to a distribution, or else the uniform policy. It has no weights to learn."""
 

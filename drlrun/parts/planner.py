@@ -1,12 +1,10 @@
 """The policy that plans: imagine many sequences of actions through a model, and take the best one's first."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from drlrun.core.settings import Fraction, PositiveFraction, Range, Settings
 from drlrun.maths.distributions import Deterministic
 from drlrun.maths.noise import Noise
 from drlrun.maths.search import choice_logits, elite_weights, one_hot_maxima, resample_numbers
@@ -15,18 +13,16 @@ from drlrun.nets.network import Architecture
 from drlrun.nets.policies import Policy, choices
 
 
-@dataclass(frozen=True, kw_only=True)
-class PlannerConfig(Settings):
-    gamma: Fraction
-    ensemble: Annotated[int, Range(1, 32, "a whole number from 1 to 32")]
-    horizon: Annotated[int, Range(1, 200, "a whole number from 1 to 200")]
-    action_repeat: Annotated[int, Range(1, 200, "a whole number from 1 to 200")]
-    candidates: Annotated[int, Range(2, 2048, "a whole number from 2 to 2048")]
-    iterations: Annotated[int, Range(1, 10, "a whole number from 1 to 10")]
-    elite_fraction: PositiveFraction
+class Search(NamedTuple):
+    """As the keys of `algo=mpc` describe it."""
 
-    def unused(self) -> dict[str, str]:
-        return {"algo.elite_fraction": "algo.iterations=1 is random shooting"} if self.iterations == 1 else {}
+    gamma: float
+    ensemble: int
+    horizon: int
+    action_repeat: int
+    candidates: int
+    iterations: int
+    elite_fraction: float
 
 
 class Planner(Policy):
@@ -34,7 +30,7 @@ class Planner(Policy):
 
     noise: Tensor  # [iteration, candidate, decision, width]
 
-    def __init__(self, architecture: Architecture, config: PlannerConfig, seed: int) -> None:
+    def __init__(self, architecture: Architecture, config: Search, seed: int) -> None:
         super().__init__()
         self.features, self.actions, self.config = architecture.features, architecture.actions, config
         self.model = Dynamics(architecture, config.ensemble)

@@ -1,8 +1,6 @@
 """Evaluating the policy as it trains, and keeping the best one."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,7 @@ from drlrun.core import layout
 from drlrun.core.seeds import child_seed
 from drlrun.run import checkpoints
 from drlrun.run.animations import film_first_episode
+from drlrun.run.diagnostics import exact_scores, predicted_returns
 from drlrun.run.generators import globals_aside
 from drlrun.run.stored import policy_checkpoint
 
@@ -33,10 +32,10 @@ class Evaluations:
             )
 
     def run(self) -> dict[str, float]:
-        with globals_aside(self.seed), _in_eval_mode(self.agent), torch.no_grad():
+        with globals_aside(self.seed), torch.no_grad():
             evaluation = self.evaluator.run(self.seed)
-            start_values = self.agent.value(evaluation.first_observations)
-            tags = self.agent.diagnostics()
+            start_values = predicted_returns(self.agent, evaluation.first_observations)
+            tags = exact_scores(self.agent) | self.agent.diagnostics()
             if self.config.eval.animate:
                 film_first_episode(self.evaluator, self.env, self.seed, self.folder, self.agent.steps)
         score = float(np.mean(evaluation.returns))
@@ -60,15 +59,3 @@ class Evaluations:
             self.scores["best"] = score
             header = {"step": self.agent.steps, "eval_return": score}
             checkpoints.write(self.folder / layout.BEST, policy_checkpoint(self.agent.policy, header))
-
-
-@contextlib.contextmanager
-def _in_eval_mode(agent: Agent) -> Iterator[None]:
-    """Or a user's BatchNorm would learn from the evaluation. Each module gets its own mode back."""
-    modes = {module: module.training for module in agent.modules()}
-    agent.eval()
-    try:
-        yield
-    finally:
-        for module, training in modes.items():
-            module.training = training

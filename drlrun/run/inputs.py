@@ -122,7 +122,9 @@ def _load_expert(name: str, config: RunConfig) -> Expert:
     )
     theirs = load_config(name).env
     require_same_spaces(describe(theirs), spaces, f"The expert in {name} was trained on {theirs.id}")
-    return PolicyExpert(load_policy(name), spaces)
+    policy = load_policy(name)
+    require(not policy.features.memory_size, f"The policy in {name} has a memory, so it cannot label single steps.")
+    return PolicyExpert(policy, spaces)
 
 
 def require_same_spaces(theirs: Spaces, ours: Spaces, origin: str) -> None:

@@ -10,16 +10,14 @@ from typing import Any
 
 import filelock
 
-from drlrun.algos.agent import Agent
 from drlrun.config.schema import RunConfig, parse, to_plain
 from drlrun.core import layout
 from drlrun.core.errors import RunError, UsageError, require
 from drlrun.core.files import write_text
 from drlrun.core.records import config_text, flatten, read_result
-from drlrun.core.registry import lookup
 from drlrun.core.text import printable
-from drlrun.envs.make import describe
 from drlrun.run import checkpoints
+from drlrun.run.build import build_agent
 from drlrun.run.checkpoints import Checkpoint
 from drlrun.run.devices import device_info, on_device
 from drlrun.run.generators import seed_globals
@@ -27,6 +25,7 @@ from drlrun.run.inputs import keep_inputs, load_inputs
 from drlrun.run.loop import Loop, Reporter
 from drlrun.run.results import provenance, update_result
 from drlrun.run.signals import HeldSignals
+from drlrun.run.state import weights_sha256
 from drlrun.run.stored import load_config
 from drlrun.run.transfer import report_start, starting_weights
 from drlrun.tape import blas_info, engine, use_threads, warm_up
@@ -134,9 +133,12 @@ def _run(
             _note_changes(read_result(folder) | start.header["config"], _platform() | to_plain(config))
         with _recording(folder, signals) as outcome, contextlib.ExitStack() as stack:
             keep_inputs(config, folder, inputs)
-            agent = stack.enter_context(contextlib.closing(_build(config, inputs, outcome)))
-            if agent.blueprint.weights:
-                report_start(config, folder, agent)
+            seed_globals(config.seed)
+            agent = build_agent(config, **inputs)
+            stack.callback(agent.experience.close)
+            outcome |= {"unit": agent.unit, "solved_return": agent.blueprint.spaces.solved_return}
+            if inputs.get("weights"):
+                report_start(config, folder, agent.policy, inputs["weights"])
             loop = stack.enter_context(contextlib.closing(Loop(config, folder, agent, start)))
             stack.callback(lambda: outcome.update(loop.counts()))
             if start:
@@ -144,20 +146,10 @@ def _run(
             else:
                 loop.save()
             loop.run(progress, signals)
-            outcome["weights_sha256"] = agent.weights_sha256()
+            outcome["weights_sha256"] = weights_sha256(agent)
             if loop.finished:
                 outcome |= {"status": "finished", "eval_return": loop.evaluations.scores["latest"]}
     return read_result(folder)
-
-
-def _build(config: RunConfig, inputs: dict[str, Any], outcome: dict[str, Any]) -> Agent:
-    seed_globals(config.seed)
-    spaces = describe(config.env)
-    agent_class = lookup("algo", config.algo.name)
-    blueprint = config.blueprint(spaces, **inputs)
-    agent_class.check(blueprint)
-    outcome |= {"unit": agent_class.unit, "solved_return": spaces.solved_return}
-    return agent_class(blueprint)
 
 
 @contextlib.contextmanager

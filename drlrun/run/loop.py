@@ -15,11 +15,13 @@ from drlrun.config.schema import RunConfig, to_plain
 from drlrun.core.errors import RunError, require
 from drlrun.run import checkpoints
 from drlrun.run.checkpoints import Checkpoint
+from drlrun.run.driver import driver
 from drlrun.run.evaluations import Evaluations
 from drlrun.run.generators import global_state, restore_globals
 from drlrun.run.metrics import SECONDS, Averages, MetricsLog
 from drlrun.run.results import update_result
 from drlrun.run.signals import HeldSignals
+from drlrun.run.state import agent_state, restore_agent
 from drlrun.run.stored import AGENT
 
 ROWS = 200  # of metrics in a run
@@ -68,6 +70,7 @@ class Loop:
         self.averages = Averages(saved.get("sums", {}), saved.get("recent_returns", []))
         self.log = MetricsLog(folder, to_plain(config), saved.get("rows", []))
         self.evaluations = Evaluations(config, folder, agent, saved.get("scores", {}))
+        self.iterate = driver(agent)
         self.last_metrics: dict[str, torch.Tensor] = {}
         self.last_row = (agent.steps, self.seconds)
         self.save_at = time.perf_counter() + SAVE_SECONDS
@@ -107,7 +110,7 @@ class Loop:
             "rows": self.log.rows,
             "generators": global_state(),
         }
-        arrays = checkpoints.prefixed(AGENT, self.agent.state())
+        arrays = checkpoints.prefixed(AGENT, agent_state(self.agent))
         checkpoints.save(self.folder, self.agent.steps, Checkpoint(header, arrays))
         update_result(self.folder, **self.counts())
         ended = time.perf_counter()
@@ -122,7 +125,7 @@ class Loop:
 
     def _restore(self, start: Checkpoint) -> None:
         try:
-            notices = self.agent.restore(start.section(AGENT))
+            notices = restore_agent(self.agent, start.section(AGENT))
         except Exception:
             free = {"total_steps": self.config.total_steps, "device": self.config.device}
             unedited = start.header["config"] | free == to_plain(self.config)
@@ -139,7 +142,7 @@ class Loop:
         report_at = clock() + REPORT_SECONDS
         while True:
             try:
-                metrics = agent.iterate(int(due))
+                metrics = self.iterate(int(due))
             except Exception:
                 self._check_weights()  # diverged weights break envs and distributions, and are the real cause
                 raise
@@ -157,9 +160,9 @@ class Loop:
     def _record(self) -> None:
         steps = self.agent.steps
         row: dict[str, float] = {}
-        for episode in self.agent.collector.take_episodes():
+        for episode in self.agent.experience.tally.take_episodes():
             self.averages.add_episode(episode)
-        for tag, values in self.agent.collector.envs.info.take().items():
+        for tag, values in self.agent.experience.tally.info.take().items():
             for value in values:
                 self.averages.add(tag, value)
         if self.log_period.due(steps) or self.finished:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from drlrun.algos.inverse import InverseConfig
 from drlrun.config.schema import RunConfig
 from drlrun.core.errors import UsageError
 from drlrun.envs.make import describe
@@ -18,13 +17,13 @@ REWARD = AGENT + "reward."
 
 def load_reward(run: Path, config: RunConfig) -> Reward:
     """From the latest checkpoint of the run that has this config. It is frozen, and has its own normaliser."""
-    if not isinstance(config.algo, InverseConfig):
+    if (state_only := getattr(config.algo, "state_only", None)) is None:
         raise UsageError(f"{run} was trained by {config.algo.name}, which learns no reward. airl and maxent_irl do.")
     checkpoint = checkpoints.latest(run, REWARD)
     if checkpoint is None or checkpoint.header.get("step") == 0:
         raise UsageError(f"{run} has learned no reward yet. Let it train, or `drlrun resume` it.")
     with globals_aside():
-        reward = Reward(config.blueprint(describe(config.env)).architecture(), config.algo.state_only)
+        reward = Reward(config.blueprint(describe(config.env)).architecture(), state_only)
     try:
         load_arrays(reward, checkpoint.section(REWARD))
     except RuntimeError:

@@ -10,10 +10,10 @@ from drlrun.config.schema import RunConfig
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
 from drlrun.core.records import read_config, read_result
-from drlrun.core.registry import lookup
 from drlrun.envs.make import describe
 from drlrun.nets.policies import Policy
 from drlrun.run import checkpoints
+from drlrun.run.build import make_policy
 from drlrun.run.checkpoints import Checkpoint
 from drlrun.run.fence import check_modules, fence_off
 from drlrun.run.generators import globals_aside
@@ -40,7 +40,7 @@ def load_policy(run: Path | str, best: bool = False) -> Policy:
 
 def new_policy(config: RunConfig) -> Policy:
     with globals_aside():
-        return lookup("algo", config.algo.name).make_policy(config.blueprint(describe(config.env)))
+        return make_policy(config, config.blueprint(describe(config.env)))
 
 
 def load_weights(policy: Policy, run: Path, best: bool = False) -> None:

@@ -1,11 +1,11 @@
 """`init_from`: the weights that a run takes from another. They fit exactly, or the run is refused."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from torch import Tensor
 
-from drlrun.algos.agent import Agent
 from drlrun.config.schema import RunConfig
 from drlrun.core.errors import UsageError, require
 from drlrun.core.text import printable
@@ -29,11 +29,10 @@ def starting_weights(config: RunConfig) -> dict[str, Tensor]:
         raise UsageError(f"init_from={config.init_from} does not fit.\n{error}") from None
 
 
-def report_start(config: RunConfig, folder: Path, agent: Agent) -> None:
+def report_start(config: RunConfig, folder: Path, policy: Policy, weights: dict[str, Tensor]) -> None:
     """Say what was loaded and what was not, to the user and in result.json."""
-    weights = agent.blueprint.weights or {}
     loaded = list(dict.fromkeys(map(_part, weights)))
-    fresh = dict.fromkeys(part for part in map(_part, agent.policy.state_dict()) if part not in loaded)
+    fresh = dict.fromkeys(part for part in map(_part, policy.state_dict()) if part not in loaded)
     frozen = [part for part in loaded if config.init.freeze and part in ("normaliser", "encoder")]
     lists = {
         f"Loaded from {printable(str(config.init_from), 1000)}": loaded,
@@ -51,7 +50,7 @@ def _part(key: str) -> str:
 
 
 def _fitting_weights(run: Path, config: RunConfig) -> dict[str, Tensor]:
-    source, theirs, ours = load_config(run), load_policy(run), new_policy(config)
+    source, theirs, ours = load_config(run), load_policy(run), new_policy(replace(config, init_from=None))
     _require_same_encoding(source, config)
     if config.init.part == "encoder" or config.init.freeze:
         for name, policy in ((source.algo.name, theirs), (config.algo.name, ours)):

@@ -6,6 +6,7 @@ Spare cores take part of a replay through `threads`.
 On a GPU, `graph` takes the place of `lowering`, `replay` and `machine`.
 """
 
+from drlrun.tape.loops import on_arrays, repeat, scan
 from drlrun.tape.machine.native import blas_info
 from drlrun.tape.machine.native import interpreter as warm_up
 from drlrun.tape.threads import divide_cores, usable_cores, use_threads
@@ -14,4 +15,17 @@ from drlrun.tape.wrapper import Tape, engine
 
 tape = Tape
 
-__all__ = ["Tape", "TapeError", "blas_info", "divide_cores", "engine", "tape", "usable_cores", "use_threads", "warm_up"]
+__all__ = [
+    "Tape",
+    "TapeError",
+    "blas_info",
+    "divide_cores",
+    "engine",
+    "on_arrays",
+    "repeat",
+    "scan",
+    "tape",
+    "usable_cores",
+    "use_threads",
+    "warm_up",
+]

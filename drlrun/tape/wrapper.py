@@ -140,6 +140,8 @@ class Tape:
                 return None
         key = signature, torch.is_grad_enabled(), devices
         if key not in self._programs:
+            if any(getattr(argument[0], "tape_eagerly", False) for argument in filter(None, signature[2])):
+                return None
             if len(self._programs) == MAX_SIGNATURES:
                 self._notice(f"runs eagerly on new shapes: it has been recorded for {MAX_SIGNATURES} already")
                 return None

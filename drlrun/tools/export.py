@@ -4,7 +4,6 @@ import contextlib
 import logging
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,62 +15,68 @@ from drlrun.core.errors import RunError
 from drlrun.core.extras import import_extra, require_extra
 from drlrun.core.files import writing
 from drlrun.core.seeds import child_seed
-from drlrun.data.collector import Collector
 from drlrun.data.datasets import MASKS
-from drlrun.data.experts import PolicyExpert
 from drlrun.envs.actions import Actions
-from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.observations import Observations
 from drlrun.envs.raw import leaf_name, nested, split_rows
+from drlrun.evaluation.episodes import Evaluator
+from drlrun.tape import engine
 from drlrun.tools.playback import Playback
 from drlrun.tools.standalone import Standalone
 
 CHECKED_ENVS, CHECKED_STEPS = 4, 64
 TOLERANCE = 1e-4  # of half a Box's range: another runtime adds in another order
 
-Arguments = tuple[Any, ...]  # the observations, nested as the env gives them, and the masks if it has any
-Loaded = Callable[[Arguments], np.ndarray]
+Arguments = tuple[Any, ...]  # the observations, nested as the env gives them, then any masks and any memory
+Arrays = dict[str, np.ndarray]
+Loaded = Callable[[Arguments], list[np.ndarray]]
 
 
-def export(playback: Playback, path: Path) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Write the file, load it and check it. Returns the inputs that it was checked on, by name, and its actions."""
+def export(playback: Playback, path: Path) -> tuple[Arrays, Arrays]:
+    """Write the file, load it and check it. Returns the inputs that it was checked on, and its outputs, by name."""
     if path.suffix == ".onnx":
         require_extra("onnxscript", "export", "Writing ONNX")
     policy, spaces = playback.policy, playback.spaces
     rows = _visited(playback)
-    with torch.no_grad():
-        expected = spaces.actions.to_env(policy.greedy(torch.from_numpy(rows)).numpy())
+    with torch.no_grad(), engine("eager"):
+        expected = {"actions": spaces.actions.to_env(policy.greedy(torch.from_numpy(rows)).numpy())}
+        if policy.features.memory_size:
+            expected["next_memory"] = policy.remember(torch.from_numpy(rows)).numpy()
 
     names, arguments = _arguments(spaces.observations, rows)
-    with _quiet():
+    with _quiet(), engine("eager"):
         program = _trace(Standalone(policy, spaces), arguments)
-        loaded = _write_onnx(program, path, names) if path.suffix == ".onnx" else _write_pt2(program, path)
+        onnx = path.suffix == ".onnx"
+        loaded = _write_onnx(program, path, names, list(expected)) if onnx else _write_pt2(program, path)
         for count in (len(rows), 1):
-            _compare(loaded(tree_map(lambda x: x[:count], arguments)), expected[:count], spaces.actions)  # noqa: B023
+            outputs = loaded(tree_map(lambda x: x[:count], arguments))  # noqa: B023
+            _compare(outputs[0], expected["actions"][:count], spaces.actions)
+            if len(outputs) > 1 and not np.allclose(outputs[1], expected["next_memory"][:count], TOLERANCE, TOLERANCE):
+                raise RunError("The exported policy's memory differs from the run's, so it was not kept.")
     return dict(zip(names, tree_leaves(arguments), strict=True)), expected
 
 
 def _visited(playback: Playback) -> np.ndarray:
-    config = playback.config
-    with contextlib.closing(
-        GymEnvs(replace(config.env, num_envs=CHECKED_ENVS), child_seed(config.seed, "export"))
-    ) as envs:
-        steps = Collector(envs, gamma=1).steps(PolicyExpert(playback.policy, playback.spaces), CHECKED_STEPS)
-    return steps.observations.flatten(0, 1).numpy()
+    config, policy = playback.config, playback.policy
+    with contextlib.closing(Evaluator(policy, config.env, CHECKED_ENVS, gamma=1)) as evaluator:
+        evaluator.restart(evaluator.arena, child_seed(config.seed, "export"))
+        return evaluator.arena.collector.steps(evaluator.act, CHECKED_STEPS).observations.flatten(0, 1).numpy()
 
 
 def _arguments(layout: Observations, rows: np.ndarray) -> tuple[list[str], Arguments]:
     """The file's inputs for these rows, and a name for each leaf."""
     leaves, masks = split_rows(layout, rows)
     names = tree_leaves(nested(layout.space, lambda path: leaf_name("observations", path)))
-    observations = nested(layout.space, leaves.__getitem__)
-    return ([*names, MASKS["observations"]], (observations, masks)) if masks.size else (names, (observations,))
+    more = {name: x for name, x in [(MASKS["observations"], masks), ("memory", rows[:, layout.size :])] if x.size}
+    return [*names, *more], (nested(layout.space, leaves.__getitem__), *more.values())
 
 
 def _trace(module: Standalone, arguments: Arguments) -> torch.export.ExportedProgram:
     example = tree_map(lambda array: torch.tensor(array[:2]), arguments)  # a batch of one would be taken as fixed
-    batch = torch.export.Dim("batch")
-    program = torch.export.export(module.eval(), example, dynamic_shapes=tree_map(lambda _: {0: batch}, example))
+    batch, shapes = torch.export.Dim("batch"), torch.export.ShapesCollection()
+    for tensor in tree_leaves(example):
+        shapes[tensor] = {0: batch}
+    program = torch.export.export(module.eval(), example, dynamic_shapes=shapes.dynamic_shapes(module, example))
     for node in list(program.graph.nodes):
         node.meta.pop("stack_trace", None)  # it holds paths of this machine
         if node.target is torch.ops.aten._assert_tensor_metadata.default:  # so that any dtype is cast, not refused
@@ -84,12 +89,12 @@ def _write_pt2(program: torch.export.ExportedProgram, path: Path) -> Loaded:
     with writing(path), path.open("wb") as file:
         torch.export.save(program, file)
     module = torch.export.load(path).module()
-    return lambda arguments: module(*tree_map(torch.tensor, arguments)).numpy(force=True)
+    return lambda arguments: [x.numpy(force=True) for x in tree_leaves(module(*tree_map(torch.tensor, arguments)))]
 
 
-def _write_onnx(program: torch.export.ExportedProgram, path: Path, names: list[str]) -> Loaded:
+def _write_onnx(program: torch.export.ExportedProgram, path: Path, names: list[str], outputs: list[str]) -> Loaded:
     # Not optimised, since that drops small constants. Run by the reference evaluator, which sends no telemetry.
-    converted = torch.onnx.export(program, input_names=names, output_names=["actions"], optimize=False, verbose=False)
+    converted = torch.onnx.export(program, input_names=names, output_names=outputs, optimize=False, verbose=False)
     assert converted
     graph: Any = converted.model.graph
     for value in (*graph.inputs, *graph.outputs):  # a name for the first axis, in place of torch's symbol
@@ -97,7 +102,7 @@ def _write_onnx(program: torch.export.ExportedProgram, path: Path, names: list[s
     with writing(path):
         converted.save(path, external_data=False)
     evaluator = import_extra("onnx.reference", "export").ReferenceEvaluator(str(path))
-    return lambda arguments: evaluator.run(None, dict(zip(names, tree_leaves(arguments), strict=True)))[0]
+    return lambda arguments: evaluator.run(None, dict(zip(names, tree_leaves(arguments), strict=True)))
 
 
 def _compare(exported: np.ndarray, expected: np.ndarray, actions: Actions) -> None:

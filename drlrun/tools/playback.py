@@ -54,8 +54,8 @@ class Playback:
         """Whole episodes, from starts that no evaluation uses."""
         seed = self._seed(seed, "collect")
         with self._playing(self.config.env, episodes, seed, stochastic, MOST_ENVS) as evaluator:
-            evaluator.restart(seed)
-            return evaluator.collector.episodes(evaluator.act, episodes)
+            evaluator.restart(evaluator.arena, seed)
+            return evaluator.arena.collector.episodes(evaluator.act, episodes)
 
     def _seed(self, seed: int | None, use: str) -> int:
         return child_seed(self.config.seed if seed is None else seed, use)
@@ -73,7 +73,7 @@ class Playback:
                 algo, blueprint = lookup("algo", self.config.algo.name), self.config.blueprint(self.spaces)
                 evaluator = algo.make_evaluator(self.policy, blueprint, env, episodes, stochastic)
             with contextlib.closing(evaluator):
-                starts = torch.tensor(evaluator.collector.envs.observations)
+                starts = torch.tensor(evaluator.arena.collector.envs.observations)
                 if stochastic and isinstance(self.policy(starts), Deterministic):
                     logging.getLogger("drlrun").warning(
                         "This policy is deterministic: its samples are its greedy actions."

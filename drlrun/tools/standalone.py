@@ -21,17 +21,19 @@ class Standalone(nn.Module):
         self.row_dtype, self.action_dtype = (
             getattr(torch, d.name) for d in (spaces.observations.dtype, actions.env_dtype)
         )
+        self.remembers = bool(policy.features.memory_size)
         self.action_shape = actions.env_shape
         self.offset, self.scale, self.low, self.high = (
             nn.Buffer(torch.tensor(values)) for values in (actions.offset, actions.scale, actions.low, actions.high)
         )
 
-    def forward(self, observations: Any, action_masks: Tensor | None = None) -> Tensor:
-        pieces = [part.of(observations).reshape(-1, part.size) for part in self.parts]
-        pieces += [] if action_masks is None else [action_masks]
-        rows = torch.cat([piece.to(self.row_dtype) for piece in pieces], 1)
+    def forward(self, observations: Any, *more: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        """`more` is any action masks, and then any memory. With a memory, it also returns the next one."""
+        pieces = [*(part.of(observations).reshape(-1, part.size) for part in self.parts), *more]
+        rows = torch.cat([piece.to(torch.float32 if self.remembers else self.row_dtype) for piece in pieces], 1)
         actions = self.policy.greedy(rows).reshape(-1, len(self.scale)).double()
         scaled = torch.minimum(torch.maximum(self.offset + self.scale * actions, self.low), self.high)
         if not self.action_dtype.is_floating_point:
             scaled = scaled.round()
-        return scaled.to(self.action_dtype).reshape(-1, *self.action_shape)
+        chosen = scaled.to(self.action_dtype).reshape(-1, *self.action_shape)
+        return (chosen, self.policy.remember(rows)) if self.remembers else chosen

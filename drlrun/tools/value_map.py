@@ -14,16 +14,19 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from drlrun.core.errors import UsageError
+from drlrun.core.errors import UsageError, require
 from drlrun.core.files import writing
 from drlrun.core.registry import lookup
 from drlrun.core.text import printable
 from drlrun.envs.grids import GAP, Grid, grid_of
 from drlrun.envs.tabular import Table, transition_table
-from drlrun.evaluation.exact import always, probabilities
-from drlrun.maths.exact import action_values, greedy_actions, occupancy, optimal_values, policy_values
+from drlrun.evaluation.exact import probabilities
+from drlrun.maths.exact import action_values, always, greedy_actions, occupancy, optimal_values, policy_values, uniform
 from drlrun.run import checkpoints
+from drlrun.run.build import build_agent
+from drlrun.run.diagnostics import predicted_returns
 from drlrun.run.inputs import load_inputs
+from drlrun.run.state import restore_agent
 from drlrun.run.stored import AGENT, load_config
 from drlrun.tools.playback import Playback
 
@@ -45,9 +48,9 @@ def draw_values(playback: Playback, path: Path) -> None:
     table = transition_table(config.env, playback.spaces)
     if table is None:
         raise UsageError(f"--values needs an env with a transition table, like FrozenLake. {config.env.id} has none.")
+    require(not playback.policy.features.memory_size, "--values draws one action for each state, so no memory.")
     gamma, grid = config.algo.gamma, grid_of(config.env)
-    uniform = table.allowed.double() / table.allowed.sum(1, keepdim=True)
-    reachable = (occupancy(table, uniform, len(uniform)).sum(0) > 0).numpy()
+    reachable = (occupancy(table, uniform(table), len(table.start)).sum(0) > 0).numpy()
     panels = value_panels(playback, table)
     optimal = panels[-1]
     shown = np.concatenate([panel.values.numpy()[reachable] for panel in (panels[0], optimal)])
@@ -95,10 +98,10 @@ def _estimates(playback: Playback, table: Table) -> Tensor | None:
     """The critic is saved only with the whole agent, in the latest checkpoint."""
     config, checkpoint = load_config(playback.run), checkpoints.latest(playback.run, AGENT)
     assert checkpoint
-    blueprint = config.blueprint(playback.spaces, **load_inputs(config, playback.run))
-    with closing(lookup("algo", config.algo.name)(blueprint)) as agent:
-        agent.restore(checkpoint.section(AGENT))
-        return agent.eval().value(table.observations)
+    agent = build_agent(config, **load_inputs(config, playback.run))
+    with closing(agent.experience):
+        restore_agent(agent, checkpoint.section(AGENT))
+        return predicted_returns(agent, table.observations)
 
 
 def _draw(

@@ -15,12 +15,12 @@ from drlrun.analysis.spread import Measured, Spread
 from drlrun.core.errors import RunError
 from drlrun.data.collector import EPISODE_CAP
 from drlrun.data.transitions import Transitions
-from drlrun.envs.make import describe
 from drlrun.estimators.gradient import policy_gradient
 from drlrun.evaluation.exact import probabilities
 from drlrun.maths.exact import policy_values
 from drlrun.maths.gradients import flat_gradient
 from drlrun.maths.losses import explained_variance
+from drlrun.run.build import build_agent
 from drlrun.run.stored import load_weights
 from drlrun.tape import engine, use_threads
 from drlrun.tools.variance_setup import Setup
@@ -46,15 +46,19 @@ def measure(setup: Setup, batches: int, progress: Reporter = lambda stage, done:
     config, estimators = setup.config, setup.estimators
     needs = set().union(*(estimator.needs for estimator in estimators.values()))
     use_threads(config.threads)
-    with engine(config.engine), closing(Reinforce(config.blueprint(describe(config.env)))) as agent:
+    agent = build_agent(config)
+    assert isinstance(agent, Reinforce)
+    with engine(config.engine), closing(agent.experience):
         if config.init_from:
             load_weights(agent.policy, Path(config.init_from))
         fewest = 2 if "other_episodes" in needs else 1
         while "critic" in needs and agent.steps < config.total_steps:
             agent.progress.fill_(agent.steps / config.total_steps)
-            agent.fit_critic(_draw(agent, fewest))
+            batch = _draw(agent, fewest)
+            with agent.modes(training=True):
+                agent.fit_critic(batch)
             progress("Fitting the critic", agent.steps / config.total_steps)
-        agent.collector.take_episodes()
+        agent.experience.tally.take_episodes()
 
         spreads = {name: Spread() for name in estimators}
         judged: deque[Tensor] = deque(maxlen=JUDGED_BATCHES)
@@ -67,7 +71,7 @@ def measure(setup: Setup, batches: int, progress: Reporter = lambda stage, done:
                 spreads[name].add(gradient.numpy())
             judged.append(torch.stack([sample.values, sample.targets]))
             progress("Measuring", number / batches)
-        returns, exact = [episode.total for episode in agent.collector.take_episodes()], exact_gradient(agent)
+        returns, exact = [episode.total for episode in agent.experience.tally.take_episodes()], exact_gradient(agent)
     return Measurement(
         env=config.env.id,
         gamma=config.algo.gamma,
@@ -83,7 +87,7 @@ def measure(setup: Setup, batches: int, progress: Reporter = lambda stage, done:
 def exact_gradient(agent: Reinforce) -> np.ndarray | None:
     """∇J of the time-limited, discounted return, on an env with a transition table."""
     table, horizon = agent.blueprint.table, agent.blueprint.spaces.time_limit or EPISODE_CAP
-    if table is None:
+    if table is None or agent.policy.features.memory_size:
         return None
     values = policy_values(table, probabilities(agent.policy(table.observations), table), agent.config.gamma, horizon)
     return flat_gradient(values @ table.start, agent.optimizer.trained).numpy()
@@ -91,5 +95,4 @@ def exact_gradient(agent: Reinforce) -> np.ndarray | None:
 
 def _draw(agent: Reinforce, fewest: int) -> Transitions:
     """Straight from the collector, since `agent.collect` would move the normalisers, and with them the policy."""
-    assert agent.whole_episodes
-    return agent.collector.episodes(agent.act, max(fewest, agent.whole_episodes.episodes), agent.whole_episodes.steps)
+    return agent.experience.collector.episodes(agent.act, max(fewest, agent.size.episodes), agent.size.steps)

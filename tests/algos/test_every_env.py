@@ -6,6 +6,7 @@ import torch
 from drlrun.config.jobs import compose_run
 from drlrun.core.errors import RunError, UsageError
 from drlrun.evaluation.episodes import evaluate
+from drlrun.run.state import weights_sha256
 from tests.algos.every import SAMPLING, WITH_KINDS, on
 from tests.support import ALGOS, NEED_EXPERTS, build, tiny_algo, trained
 from tests.toy_envs import OBSERVATION_SPACES
@@ -17,11 +18,11 @@ def noisy(algo, actions=None, observations="vector", **kwargs):
 
 def assert_trains(*overrides, moves=True):
     agent = build(*overrides)
-    before = agent.weights_sha256()
+    before = weights_sha256(agent)
     while agent.steps < agent.blueprint.total_steps:
         assert all(value.isfinite().all() for value in agent.iterate().values())
     assert all(parameter.isfinite().all() for parameter in agent.parameters())
-    assert (agent.weights_sha256() != before) == moves
+    assert (weights_sha256(agent) != before) == moves
     return agent
 
 
@@ -38,12 +39,12 @@ def test_each_observation_space_trains_alone(algo, observations):
 
 @pytest.mark.parametrize("algo", SAMPLING)
 def test_an_env_may_edit_the_array_that_it_returned(algo):
-    assert trained(*noisy(algo, quirk="same_array")).weights_sha256() == trained(*noisy(algo)).weights_sha256()
+    assert weights_sha256(trained(*noisy(algo, quirk="same_array"))) == weights_sha256(trained(*noisy(algo)))
 
 
 @pytest.mark.parametrize("quirk", ["float64", "int", "0-d", "1-d", "float32"])
 def test_the_types_of_numbers_do_not_change_the_run(quirk):
-    assert trained(*noisy("ppo", quirk=quirk)).weights_sha256() == trained(*noisy("ppo")).weights_sha256()
+    assert weights_sha256(trained(*noisy("ppo", quirk=quirk))) == weights_sha256(trained(*noisy("ppo")))
 
 
 @pytest.mark.parametrize("algo", SAMPLING)
@@ -62,8 +63,7 @@ def test_no_masked_action_is_taken(algo):
     if algo in NEED_EXPERTS:  # their expert must keep to the mask too
         overrides = [*tiny_algo(algo), "env=taxi", "algo.expert=pick_legal", "total_steps=50"]
     agent = assert_trains(*overrides)
-    evaluate(agent.policy, agent.blueprint.env, 3, 0, 1)
-    rows = agent.collector.envs.observations[:1].repeat(2, 0)
+    rows = evaluate(agent.policy, agent.blueprint.env, 3, 0, 1).first_observations[:1].numpy().repeat(2, 0)
     width = agent.blueprint.spaces.actions.width
     rows[:, -width:] = torch.eye(width)[:2]
     assert agent.policy.greedy(torch.from_numpy(rows)).tolist() == [0, 1]

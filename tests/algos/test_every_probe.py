@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from drlrun.evaluation.episodes import evaluate
+from drlrun.run.diagnostics import predicted_returns
 from tests import toy_envs  # noqa: F401  (registers its experts)
 from tests.algos.every import WITH_KINDS, on
 from tests.support import ALGOS, NEED_EXPERTS, NEED_TABLES, trained
@@ -60,14 +61,14 @@ def learned(algo, *overrides):
 
 @pytest.mark.parametrize("algo", WITH_CRITICS)
 def test_a_later_reward_is_discounted_and_nothing_follows_the_end(algo):
-    values = learned(algo, *on("Delayed", algo)).value(STATES)
+    values = predicted_returns(learned(algo, *on("Delayed", algo)), STATES)
     assert values.tolist() == pytest.approx([0.81, 0.9, 1], abs=0.04)
 
 
 @pytest.mark.parametrize("algo", WITH_CRITICS)
 def test_a_time_limit_is_not_the_end_of_the_task(algo):
     bootstrapping = ["estimator=td"] if ALGOS[algo].uses_estimator else []
-    value = learned(algo, *on("Forever", algo), *bootstrapping).value(STATES[:1])
+    value = predicted_returns(learned(algo, *on("Forever", algo), *bootstrapping), STATES[:1])
     assert value.item() == pytest.approx(10, abs=0.3)
 
 

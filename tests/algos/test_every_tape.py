@@ -8,6 +8,7 @@ from torch import nn
 
 from drlrun.core.registry import register
 from drlrun.nets.encoders import Encoder, NetworkConfig
+from drlrun.run.state import agent_state, restore_agent, weights_sha256
 from drlrun.tape import engine
 from tests.algos.every import SAMPLING
 from tests.support import ALGOS, build, tiny, tiny_algo, trained
@@ -27,7 +28,7 @@ def test_each_taped_iteration_matches_the_eager_one(algo, caplog, monkeypatch):
     while taped.steps < taped.blueprint.total_steps:
         compared = iterations < 3 or iterations % 23 == 0 or taped.steps > 380
         if compared:  # from the same state each time, since rounding differences would grow
-            assert eager.restore({key: array.copy() for key, array in taped.state().items()}) == []
+            assert restore_agent(eager, {key: array.copy() for key, array in agent_state(taped).items()}) == []
             with engine("eager"):
                 expected = eager.iterate()
         metrics = taped.iterate()
@@ -44,7 +45,7 @@ def test_each_taped_iteration_matches_the_eager_one(algo, caplog, monkeypatch):
 @pytest.mark.parametrize("algo", SAMPLING)
 def test_the_seed_decides_the_weights(algo):
     first, again, other = (trained(*tiny(algo), "total_steps=150", f"seed={seed}") for seed in (1, 1, 2))
-    assert first.weights_sha256() == again.weights_sha256() != other.weights_sha256()
+    assert weights_sha256(first) == weights_sha256(again) != weights_sha256(other)
 
 
 @dataclass(frozen=True, kw_only=True)

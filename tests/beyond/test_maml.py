@@ -13,6 +13,7 @@ from drlrun.core.errors import UsageError
 from drlrun.core.records import read_metrics, read_result
 from drlrun.envs.compass import Compass
 from drlrun.maths.gradients import flat_gradient
+from drlrun.run.state import weights_sha256
 from tests.commands import drlrun, train
 from tests.support import build, trained
 
@@ -67,24 +68,24 @@ def evaluation_of(agent, seed=0):
 def test_training_counts_its_steps_on_tasks_in_the_range_and_evaluation_draws_others(bearings):
     agent = trained(*BRIEF, "algo.tasks.bearing=[1,2]")
     assert len(bearings) == agent.steps == 480
-    before, in_training = agent.weights_sha256(), set(bearings)
+    before, in_training = weights_sha256(agent), set(bearings)
     bearings.clear()
     evaluation_of(agent)
     assert (len(in_training), len(set(bearings))) == (2, 3) and in_training.isdisjoint(bearings)
     assert all(1 < bearing < 2 for bearing in (*in_training, *bearings))
-    assert (agent.weights_sha256(), agent.steps) == (before, 480)
+    assert (weights_sha256(agent), agent.steps) == (before, 480)
 
 
 def test_the_controls_differ_in_training_and_get_the_same_tasks_and_adaptation():
     agents = [build(*BRIEF, f"algo.start={start}") for start in ("maml", "joint", "random")]
-    first = agents[0].weights_sha256()
+    first = weights_sha256(agents[0])
     maml, joint, random = (evaluation_of(agent) for agent in agents)
     assert maml.returns == joint.returns == random.returns
     assert np.mean(random.returns) > np.mean(random.returns_before)
     for agent in agents:
         agent.iterate()
     assert [agent.steps for agent in agents] == [240, 120, 120]
-    assert len({agent.weights_sha256() for agent in agents}) == 3 and agents[2].weights_sha256() == first
+    assert len({weights_sha256(agent) for agent in agents}) == 3 and weights_sha256(agents[2]) == first
 
 
 def test_eval_repeats_the_run_s_returns_before_and_after_and_can_pin_the_task(tmp_path, capsys, bearings):

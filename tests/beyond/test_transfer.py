@@ -8,8 +8,9 @@ import torch
 from drlrun import run
 from drlrun.config.jobs import compose_run
 from drlrun.core.records import read_result
-from drlrun.envs.make import describe
-from drlrun.nets.network import Network, Target
+from drlrun.nets.network import Network
+from drlrun.parts.target import Target
+from drlrun.run.build import build_agent
 from drlrun.run.inputs import load_inputs
 from drlrun.run.stored import new_policy
 from drlrun.run.transfer import starting_weights
@@ -40,7 +41,7 @@ def test_any_algorithm_trains_its_head_on_a_frozen_encoder(algo, sources):
     source, overrides = starting_from(sources, algo, "init.part=encoder", "init.freeze=true", "total_steps=100")
     config, theirs = compose_run(overrides), run.load_policy(source)
     inputs = load_inputs(config) | {"weights": starting_weights(config)}
-    agent = ALGOS[algo](config.blueprint(describe(config.env), **inputs))
+    agent = build_agent(config, **inputs)
     head = agent.policy.head.weight.clone()
     for target in agent.modules():
         if isinstance(target, Target) and type(target.network) is type(agent.policy):

@@ -5,6 +5,7 @@ import pytest
 from drlrun.data import collector
 from drlrun.data.minibatches import minibatches
 from drlrun.evaluation.episodes import evaluate
+from drlrun.run.state import agent_state, restore_agent
 from tests.support import build
 from tests.toy_envs import Counter
 
@@ -26,9 +27,9 @@ def test_logged_returns_span_rollouts_in_the_envs_units():
     agent = build(COUNTER, "env.num_envs=2", *overrides)
     for _ in range(5):
         agent.iterate()
-    episodes = agent.collector.take_episodes()
+    episodes = agent.experience.tally.take_episodes()
     assert [episode[1:] for episode in episodes] == [(5, 5, 1.9375)] * 6
-    assert agent.reward_scale == pytest.approx(statistics.pstdev([1, 1.5, 1.75, 1.875, 1.9375]))
+    assert agent.experience.reward_scale == pytest.approx(statistics.pstdev([1, 1.5, 1.75, 1.875, 1.9375]))
 
 
 def test_a_batch_holds_the_episodes_that_started_first():
@@ -74,12 +75,12 @@ def test_an_env_that_cannot_be_restored_starts_afresh_and_says_so():
     agent = build(*overrides)
     agent.collect_steps(5)
     same, different = build(*overrides), build(*overrides, "env.kwargs.lengths=[3]")
-    assert same.restore(agent.state()) == []
+    assert restore_agent(same, agent_state(agent)) == []
     assert same.collect_steps(1).observations.flatten().tolist() == [5, 5]
-    [notice] = different.restore(agent.state())
+    [notice] = restore_agent(different, agent_state(agent))
     assert "2 of 2 envs" in notice
     assert different.collect_episodes(1).observations.flatten().tolist() == [0, 1, 2]
-    assert different.collector.take_episodes()[0].total == 3
+    assert different.experience.tally.take_episodes()[0].total == 3
 
 
 def test_minibatches_drop_no_row():

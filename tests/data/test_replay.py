@@ -15,6 +15,7 @@ from drlrun.envs.actions import Actions
 from drlrun.envs.make import Spaces, describe
 from drlrun.envs.observations import Observations
 from drlrun.maths.noise import Noise
+from drlrun.run.state import agent_state, restore_agent, weights_sha256
 from drlrun.tape import engine
 from tests.support import ALGOS, build, trained
 
@@ -82,14 +83,15 @@ def test_n_step_stretches_match_a_walk_through_the_history(endings, num_envs, ca
     with engine("eager"):
         replay.add(Transitions(*(field.unflatten(0, (-1, num_envs)) for field in history)))
 
-    batch, discounts = replay.take_stretches(torch.arange(min(count, capacity)), n, 0.5)
+    batch = replay.take_stretches(torch.arange(min(count, capacity)), n, 0.5)
+    discounts = batch.extras["discounts"]
     assert sorted(batch.observations[:, 0].tolist()) == list(range(count))[-capacity:]
     for row, first in enumerate(batch.observations[:, 0].long().tolist()):
         walk = [first]
         while len(walk) < n and not endings[walk[-1]] and walk[-1] + num_envs < count:
             walk.append(walk[-1] + num_envs)
         assert batch.rewards[row] == sum(0.5**k * (step + 1) for k, step in enumerate(walk))
-        assert (discounts[row] if n > 1 else discounts) == 0.5 ** len(walk)
+        assert discounts[row] == 0.5 ** len(walk)
         assert batch.actions[row] == first % 2
         assert batch.next_observations[row] == walk[-1] + 0.5
         assert batch.terminated[row] == (endings[walk[-1]] == "terminated")
@@ -99,9 +101,9 @@ def test_a_stretch_does_not_run_into_an_episode_that_began_at_a_resume():
     overrides = "algo=dqn", *CLOCK, "env.max_episode_steps=50", "total_steps=8"
     agent, resumed = build(*overrides), build(*overrides)
     agent.iterate()
-    assert resumed.restore(agent.state() | {"collector.observations": np.array([[77.0]], np.float32)})
+    assert restore_agent(resumed, agent_state(agent) | {"collector.observations": np.array([[77.0]], np.float32)})
     resumed.iterate()
-    assert resumed.replay.take_stretches(torch.tensor([2]), 5, 1.0)[0].rewards == 3 + 4
+    assert resumed.replay.take_stretches(torch.tensor([2]), 5, 1.0).rewards == 3 + 4
 
 
 @pytest.mark.parametrize("capacity", [5, 16, 17, 300, 5000])
@@ -149,11 +151,11 @@ def test_a_run_on_stacked_images_resumes_exactly():
     straight, resumed = build(*overrides), build(*overrides)
     for _ in range(100):
         straight.iterate()
-    assert resumed.restore(straight.state()) == []
+    assert restore_agent(resumed, agent_state(straight)) == []
     for agent in (straight, resumed):
         while agent.steps < 600:
             agent.iterate()
-    assert resumed.weights_sha256() == straight.weights_sha256()
+    assert weights_sha256(resumed) == weights_sha256(straight)
     assert_same(resumed.replay.stored, straight.replay.stored)
 
 
@@ -163,7 +165,7 @@ def test_images_beside_numbers_are_stored_as_bytes_and_come_back_whole(observati
     agent, resumed = (build(*overrides, "algo.buffer_size=100") for _ in range(2))
     rollout = agent.collect_steps(30, agent.act_randomly)
     agent.replay.add(rollout)
-    resumed.restore(agent.state())
+    restore_agent(resumed, agent_state(agent))
     for replay in (agent.replay, resumed.replay):
         assert_same(replay.stored, Transitions(*(field.flatten(0, 1) for field in rollout)))
         assert replay.frames.added == 30 + 30 // 6

@@ -6,6 +6,7 @@ import pytest
 
 from drlrun.config.jobs import compose_run
 from drlrun.core.errors import UsageError
+from drlrun.run.state import weights_sha256
 from tests.support import build, tiny, trained
 
 NOISY = "env.id=tests.toy_envs:Noisy-v0"
@@ -52,22 +53,23 @@ def test_a_finite_horizon_terminates_and_is_observed():
 def test_numbers_in_info_are_gathered_and_a_missing_key_is_noticed(caplog):
     agent = build(NOISY, "env.num_envs=1", "env.log_info=[steps,step]")
     agent.collect_steps(7)
-    assert agent.collector.envs.info.take() == {"info/steps": [1, 2, 3, 4, 5, 6, 7]}
+    assert agent.experience.tally.info.take() == {"info/steps": [1, 2, 3, 4, 5, 6, 7]}
     assert caplog.text.count("reported no 'step'. Did you mean steps?") == 1
 
 
 @pytest.mark.parametrize("algo", ["ppo", "reinforce"])
 def test_subprocesses_give_the_same_weights_and_end(algo):
     overrides = *tiny(algo), "env.num_envs=2", "env.compiled=false"
-    with closing(trained(*overrides, "env.subprocesses=true")) as remote:
+    remote = trained(*overrides, "env.subprocesses=true")
+    with closing(remote.experience):
         assert len(multiprocessing.active_children()) == 2
-    assert remote.weights_sha256() == trained(*overrides).weights_sha256()
+    assert weights_sha256(remote) == weights_sha256(trained(*overrides))
     assert not multiprocessing.active_children()
 
 
 def test_an_exception_in_a_subprocess_keeps_its_traceback():
     agent = build(NOISY, "env.kwargs.quirk=masked", "env.num_envs=2", "env.subprocesses=true")
-    with closing(agent), pytest.raises(RuntimeError, match=r"(?s)toy_envs\.py.*a masked action was taken"):
+    with closing(agent.experience), pytest.raises(RuntimeError, match=r"(?s)toy_envs\.py.*a masked action was taken"):
         agent.iterate()
 
 

@@ -12,7 +12,7 @@ from scipy import stats
 from drlrun.config.jobs import compose_run
 from drlrun.envs.gym_envs import GymEnvs
 from drlrun.envs.twins import TwinEnvs, training_envs
-from tests.support import build, tiny
+from tests.support import build
 
 # The corners of each env's states, with room to end episodes and to hit every wall and speed limit.
 STATES = {
@@ -41,19 +41,18 @@ def test_a_twin_steps_and_ends_as_gymnasium_does(overrides, seed):
     own.restart(seed)
     twin.times.zero_()
     space, states = twin.spaces.actions, random.uniform(*STATES[overrides], (COPIES, len(STATES[overrides][0])))
-    ours, theirs = twin.empty(LIMIT + 2), own.empty(LIMIT + 2)
-    for t in range(LIMIT + 2):
+    for _ in range(LIMIT + 2):
         for env, state in zip(own.copies, states, strict=True):
             env.unwrapped.state = state.copy()
         twin.states.copy_(torch.from_numpy(states.T))
         continuous = random.uniform(-1.3, 1.3, (COPIES, 1)).astype(np.float32)
         actions = continuous if space.continuous else random.integers(space.width, size=COPIES)
-        assert twin.step(actions, ours, t, range(COPIES)) == own.step(actions, theirs, t, range(COPIES))
+        ours, theirs = twin.step(actions), own.step(actions)
+        for field in ("rewards", "next_observations", "terminated", "truncated"):
+            np.testing.assert_allclose(getattr(ours, field), getattr(theirs, field), 1e-6, 1e-6, err_msg=field)
+        going_on = ~(ours.terminated | ours.truncated)
+        assert (twin.observations[going_on] == ours.next_observations[going_on]).all()
         states = twin.states.numpy().T.copy()
-    for field in ("rewards", "next_observations", "terminated", "truncated"):
-        np.testing.assert_allclose(getattr(ours, field), getattr(theirs, field), rtol=1e-6, atol=1e-6, err_msg=field)
-    going_on = ~(ours.terminated | ours.truncated)[:-1]
-    assert (ours.observations[1:][going_on] == ours.next_observations[:-1][going_on]).all()
 
 
 @pytest.mark.parametrize("overrides", STATES)
@@ -76,48 +75,19 @@ def test_a_twin_starts_where_gymnasium_does(overrides):
     ],
 )
 def test_whatever_a_twin_does_not_model_selects_gymnasium(override):
-    assert isinstance(build(override).collector.envs, GymEnvs)
+    assert isinstance(build(override).experience.envs, GymEnvs)
 
 
 @pytest.mark.parametrize("override", ["env.subprocesses=true", "env.log_info=[speed]"])
 def test_keys_that_must_not_change_the_result_keep_the_twin(override):
-    assert isinstance(build(override).collector.envs, TwinEnvs)
-
-
-def test_a_replay_of_many_td3_rounds_reports_every_loss():
-    together, plain = (build(*tiny("td3")) for _ in range(2))
-    vars(plain)["_cycle"] = None
-    for agent in (together, plain):
-        while agent.steps < 60:
-            agent.iterate(60)
-    assert together.iterate(66)["loss/q"].flatten().tolist() == [plain.iterate()["loss/q"].item() for _ in range(6)]
+    assert isinstance(build(override).experience.envs, TwinEnvs)
 
 
 def test_whole_episodes_leave_idle_twins_where_they_are():
     agent = build("env.num_envs=3")
     batch = agent.collect_episodes(7)
     assert batch.ends.sum() == 7
-    assert agent.steps == len(batch.rewards) == sum(episode.length for episode in agent.collector.take_episodes())
-    assert not agent.collector.envs.times.any()
-
-
-@pytest.mark.parametrize(
-    "setting",
-    ["dqn", "sac", "ddpg", "td3", "td3 algo.warmup_steps=41", "td3 algo.policy_delay=3 algo.updates_per_train=2"],
-)
-def test_rounds_in_one_replay_equal_rounds_one_by_one(setting):
-    algo, *more = setting.split()
-    overrides = *tiny(algo), *more, "algo.lr_schedule=linear", "env.normalize_observations=true", "total_steps=160"
-    together, apart, plain = (build(*overrides) for _ in range(3))
-    vars(plain)["_cycle"] = None
-    counts = []
-    for agent in (together, apart, plain):
-        counts.append(0)
-        while agent.steps < 160:
-            agent.iterate(None if agent is together else agent.steps + 1)
-            counts[-1] += 1
-    assert counts[0] < counts[1] == counts[2]
-    assert together.weights_sha256() == apart.weights_sha256() == plain.weights_sha256()
-    assert together.updates == plain.updates
-    assert together.collector.take_episodes()[0] == pytest.approx(plain.collector.take_episodes()[0])
-    torch.testing.assert_close(together.state_dict(), plain.state_dict(), rtol=0, atol=0)
+    assert (
+        agent.steps == len(batch.rewards) == sum(episode.length for episode in agent.experience.tally.take_episodes())
+    )
+    assert not agent.experience.envs.times.any()

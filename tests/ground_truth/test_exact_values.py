@@ -6,6 +6,7 @@ from drlrun.config.jobs import compose_run
 from drlrun.envs.make import describe
 from drlrun.evaluation.exact import always
 from drlrun.maths import exact
+from drlrun.run.diagnostics import exact_scores
 from tests.ground_truth.tables import TABLES, mean, solve
 from tests.support import build
 
@@ -96,8 +97,8 @@ def test_the_value_error_is_weighted_by_the_policys_visits():
         agent.iterate()
     agent.values[36] += 2  # the start, one of the 13 states on the way
     agent.values[0] += 50  # never visited
-    assert agent.diagnostics() == pytest.approx({"exact/policy_value": -13, "exact/value_error": (4 / 13) ** 0.5})
+    assert exact_scores(agent) == pytest.approx({"exact/policy_value": -13, "exact/value_error": (4 / 13) ** 0.5})
 
 
 def test_a_value_that_is_not_finite_is_not_logged():
-    assert build("algo=value_iteration", "env=cliff_walking", "algo.gamma=1").diagnostics() == {}
+    assert exact_scores(build("algo=value_iteration", "env=cliff_walking", "algo.gamma=1")) == {}

@@ -3,6 +3,7 @@ import torch
 
 import tests.ground_truth.tables  # noqa: F401  (registers the env)
 from drlrun.core.errors import RunError, UsageError
+from drlrun.run.diagnostics import exact_scores
 from tests.support import build, trained
 
 PLANNERS = ["policy_iteration", "value_iteration"]
@@ -27,8 +28,8 @@ def check(*overrides):
 def test_it_stops_at_the_optimum(algo, env, gamma, optimum):
     agent = trained(f"algo={algo}", f"env={env}", f"algo.gamma={gamma}")
     assert agent.done
-    assert agent.diagnostics() == pytest.approx({"exact/policy_value": optimum, "exact/value_error": 0}, abs=1e-6)
-    assert agent.table.allowed.gather(1, agent.actions[:, None]).all()
+    assert exact_scores(agent) == pytest.approx({"exact/policy_value": optimum, "exact/value_error": 0}, abs=1e-6)
+    assert agent.table.allowed.gather(1, agent.policy.greedy(agent.table.observations)[:, None]).all()
 
 
 def test_value_iteration_looks_one_step_further_each_time():
@@ -43,7 +44,7 @@ def test_policy_iteration_keeps_its_action_in_a_tie(first_action, gamma):
     agent.policy.chosen[:, first_action] = 1
     agent.iterate()
     assert agent.done
-    assert torch.equal(agent.actions, torch.full((2,), first_action))
+    assert torch.equal(agent.policy.greedy(agent.table.observations), torch.full((2,), first_action))
 
 
 def test_policy_iteration_refuses_endless_rewards_without_a_discount():

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from drlrun.algos.fqi import FQI
-from drlrun.algos.policy_evaluation import PolicyEvaluation
 from drlrun.data.experts import FunctionExpert, PolicyExpert
 from drlrun.data.transitions import Transitions
+from drlrun.run.diagnostics import exact_scores, predicted_returns
 from tests.ground_truth.tables import TABLES, mean, solve
 from tests.support import build, trained
 
@@ -75,7 +75,7 @@ def test_each_iteration_of_fqi_is_one_backup():
     agent.optimizer.weights.zero_()
     for backups in (1, 2, 3):
         agent.iterate()
-        assert (agent.steps, agent.collector.envs.steps) == (backups, 0)
+        assert (agent.steps, agent.experience.steps) == (backups, 0)
         np.testing.assert_allclose(q_of(agent.policy), solve(SLIPPERY, GAMMA, steps=backups), atol=0.015)
 
 
@@ -102,8 +102,8 @@ def test_policy_evaluation_finds_the_uniform_policys_values(target):
     sizes = "total_steps=16000", "env.num_envs=32", "algo.lr=0.002"
     agent = trained("algo=policy_evaluation", *TABULAR[:3], *sizes, f"estimator.value_target={target}")
     expected = np.mean(solve(SLIPPERY, GAMMA, mean), 1)
-    np.testing.assert_allclose(agent.value(STATES), expected, atol=0.03)
-    assert agent.diagnostics() == pytest.approx({"exact/policy_value": expected[0], "exact/value_error": 0}, abs=0.02)
+    np.testing.assert_allclose(predicted_returns(agent, STATES), expected, atol=0.03)
+    assert exact_scores(agent) == pytest.approx({"exact/policy_value": expected[0], "exact/value_error": 0}, abs=0.02)
 
 
 @pytest.mark.parametrize(("target", "expected"), [("td", 2), ("monte_carlo", (1.75 + 1.5 + 1) / 3)])
@@ -111,12 +111,10 @@ def test_at_a_time_limit_only_bootstrapping_counts_what_would_follow(target, exp
     env = "env.id=Table-v0", "env.kwargs.name=fountain", "env.max_episode_steps=3", "algo.gamma=0.5"
     sizes = "total_steps=3000", "algo.steps_per_batch=192", "algo.lr=0.05", "env.num_envs=16"
     teacher = trained("algo=value_iteration", *env)
-    blueprint = build(
-        "algo=policy_evaluation", "network=linear", *env, *sizes, f"estimator.value_target={target}"
-    ).blueprint
-    agent = PolicyEvaluation(dataclasses.replace(blueprint, expert=PolicyExpert(teacher.policy, blueprint.spaces)))
-    assert finish(agent).value(STATES[:1]).item() == pytest.approx(expected, abs=0.02)
-    assert agent.diagnostics()["exact/value_error"] < 0.02
+    overrides = "algo=policy_evaluation", "network=linear", *env, *sizes, f"estimator.value_target={target}"
+    agent = build(*overrides, expert=PolicyExpert(teacher.policy, teacher.blueprint.spaces))
+    assert predicted_returns(finish(agent), STATES[:1]).item() == pytest.approx(expected, abs=0.02)
+    assert exact_scores(agent)["exact/value_error"] < 0.02
 
 
 @pytest.mark.parametrize(("double", "kind"), [(False, "squared"), (True, "huber")])
@@ -194,7 +192,7 @@ def test_the_off_policy_actor_critics_value_is_its_policys_mean_q():
         ):
             network.head.weight.zero_()
             network.head.bias.copy_(torch.as_tensor(outputs))
-    assert agent.value(torch.zeros(1, 1)).item() == pytest.approx(0.1 + 0.4 + 0.9 + 1.6)
+    assert predicted_returns(agent, torch.zeros(1, 1)).item() == pytest.approx(0.1 + 0.4 + 0.9 + 1.6)
 
 
 def test_policy_evaluation_plays_a_function_expert_without_a_warning(caplog):

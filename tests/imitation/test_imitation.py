@@ -135,5 +135,7 @@ def test_the_expert_drives_a_share_beta_of_the_steps_and_labels_all(beta):
     agent = build("algo=dagger", QUIZ, "algo.expert=answers_MultiBinary", "env.kwargs.actions=MultiBinary", *betas)
     agent.policy.head.bias.data[:] = torch.tensor([9, 0, 9, 0])
     examples = [agent.visit_and_label() for _ in range(5)]
-    assert np.mean([episode.total for episode in agent.collector.take_episodes()]) == pytest.approx(beta, abs=0.05)
+    assert np.mean([episode.total for episode in agent.experience.tally.take_episodes()]) == pytest.approx(
+        beta, abs=0.05
+    )
     assert all(visited.actions.any(1).all() for visited in examples)

@@ -14,7 +14,9 @@ from drlrun.core.records import read_metrics
 from drlrun.data.datasets import write_dataset
 from drlrun.data.experts import demonstrate
 from drlrun.evaluation.episodes import evaluate
+from drlrun.run.diagnostics import exact_scores
 from drlrun.run.inputs import check_inputs
+from drlrun.run.state import weights_sha256
 from tests.support import ALGOS, NEED_EXPERTS, NEED_TABLES, build, tiny, tiny_algo, trained
 
 OPTIMUM = 0.542026
@@ -58,7 +60,7 @@ def test_the_envs_reward_changes_no_weight(algo, demos):
             *small, "env=frozen_lake", f"algo.dataset={demos / dataset}", f"total_steps={length}", *overrides
         )
         assert agent.reward.network.head.weight.any()
-        return agent.weights_sha256(), agent.diagnostics()["exact/policy_value"]
+        return weights_sha256(agent), exact_scores(agent)["exact/policy_value"]
 
     length = 20 if algo in NEED_TABLES else 400
     (own, value), (other, other_value) = weights("own.npz"), weights("other.npz", OTHER_REWARDS)
@@ -69,8 +71,8 @@ def test_the_envs_reward_changes_no_weight(algo, demos):
 def test_maxent_irl_matches_the_expert_and_planning_on_its_reward_does_too(lake_run):
     assert read_metrics(lake_run)[-1]["exact/policy_value"] > 0.95 * OPTIMUM
     planner = trained("algo=policy_iteration", "env=frozen_lake", f"reward_from={lake_run}")
-    assert planner.diagnostics()["exact/policy_value"] == pytest.approx(OPTIMUM, rel=0.05)  # in the env's units
-    assert planner.diagnostics()["exact/value_error"] < 1e-6  # in the learned reward's
+    assert exact_scores(planner)["exact/policy_value"] == pytest.approx(OPTIMUM, rel=0.05)  # in the env's units
+    assert exact_scores(planner)["exact/value_error"] < 1e-6  # in the learned reward's
 
 
 def test_airl_does_not_end_episodes_to_escape_its_reward():
@@ -87,7 +89,7 @@ def test_with_reward_from_the_envs_reward_changes_no_weight(algo, lake_run, nois
     setup += ["total_steps=20" if algo in NEED_TABLES else "total_steps=150"]
     setup += [] if algo in (*NEED_TABLES, "mpc") else ["env.normalize_rewards=true"]
     first, second = trained(*tiny_algo(algo), *setup), trained(*tiny_algo(algo), *setup, other)
-    assert first.updates > 0 and first.weights_sha256() == second.weights_sha256()
+    assert first.updates > 0 and weights_sha256(first) == weights_sha256(second)
 
 
 def test_steps_on_a_compiled_twin_are_stored_with_the_learned_reward(tmp_path):
@@ -95,7 +97,7 @@ def test_steps_on_a_compiled_twin_are_stored_with_the_learned_reward(tmp_path):
     agent = trained(*tiny("dqn"), "total_steps=150", f"reward_from={source}")
     steps, reward = agent.replay.stored, agent.blueprint.reward
     torch.testing.assert_close(steps.rewards, reward(steps.observations, steps.actions, steps.next_observations))
-    assert all(episode.total == episode.length for episode in agent.collector.take_episodes())
+    assert all(episode.total == episode.length for episode in agent.experience.tally.take_episodes())
 
 
 def test_a_dataset_without_rewards_gets_the_learned_ones(lake_run, demos):
@@ -129,8 +131,8 @@ def test_the_saved_reward_is_the_one_that_was_learned(noisy_run):
         (["env=cartpole", "reward_from={lake}"], "learned on FrozenLake-v1, with other observations"),
         (["env=frozen_lake", "reward_from={lake}/checkpoints"], "is not a run's folder"),
         (["env=frozen_lake", "algo=bc", "reward_from={lake}"], "reward_from would have no effect"),
-        (["env=frozen_lake", "algo=airl", "reward_from={lake}"], "airl learns a reward of its own"),
-        (["algo=airl", "env.normalize_rewards=true"], "airl learns a reward of its own"),
+        (["env=frozen_lake", "algo=airl", "reward_from={lake}"], "learns from demonstrations"),
+        (["algo=airl", "env.normalize_rewards=true"], "learns from demonstrations"),
         (["algo=airl", "algo.expert=null"], "airl needs demonstrations"),
         (["algo=maxent_irl", "env=cartpole"], "needs a transition table"),
         (["algo=maxent_irl", "env=frozen_lake", "algo.gamma=1"], "gamma below 1"),

@@ -32,10 +32,10 @@ def test_divergence_names_the_step_and_loss_and_keeps_a_good_checkpoint(algo, tr
     agent_class = ALGOS[algo]
     iterate = agent_class.iterate
 
-    def overflow_after_an_update(agent, until):
+    def overflow_after_an_update(agent, *progress):
         for weights in agent.parameters() if agent.updates else ():
             weights.data.fill_(np.inf)
-        return iterate(agent, until)
+        return iterate(agent, *progress)
 
     with monkeypatch.context() as patch, pytest.raises(RunError, match=r"diverged at step \d+.*loss/"):
         patch.setattr(agent_class, "iterate", overflow_after_an_update)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from drlrun.parts.optimizer import Optimizer
+from drlrun.run.state import weights_sha256
 from drlrun.tape import blas_info, divide_cores, replay, tape, threads, use_threads
 from drlrun.tape.lowering import cost, cut, share
 from drlrun.tape.machine import native
@@ -154,12 +155,12 @@ def test_networks_that_turn_out_not_to_overlap_are_cut_by_lines(hire):
 @pytest.mark.parametrize("algo", [algo for algo in ALGOS if algo not in NEED_TABLES])
 def test_every_algorithm_learns_the_same_weights_when_shared(algo, hire, monkeypatch):
     overrides = *tiny(algo), "network.hidden=[32,32]", "total_steps=200"
-    alone = trained(*overrides).weights_sha256()
+    alone = weights_sha256(trained(*overrides))
     monkeypatch.setattr(cost, "HEAVY_ROW", 1)
     monkeypatch.setattr(cut, "BLOCK", 64)
     monkeypatch.setattr(share, "_in_parallel", in_any_order)
     hire(2)
-    assert trained(*overrides).weights_sha256() == alone
+    assert weights_sha256(trained(*overrides)) == alone
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])

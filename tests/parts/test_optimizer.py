@@ -5,9 +5,9 @@ import torch
 from torch import nn
 
 from drlrun.maths.noise import Noise
-from drlrun.nets.network import Target
 from drlrun.nets.normalizer import Normalizer
 from drlrun.parts.optimizer import Optimizer
+from drlrun.parts.target import Target
 
 
 @pytest.mark.parametrize("max_norm", [None, 0.1])

@@ -1,0 +1,130 @@
+"""What an agent learns from: its envs, the rewards to learn from, and the statistics that scale them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Protocol, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from drlrun.data.collector import Actor, Collector
+from drlrun.data.relabel import Relabeller, RewardFunction
+from drlrun.data.tally import Tally
+from drlrun.data.transitions import Episodes, Transitions
+from drlrun.envs.batch import Envs
+from drlrun.envs.gym_envs import GymEnvs
+from drlrun.envs.settings import EnvConfig
+from drlrun.tape import tape
+
+Batch = TypeVar("Batch", bound=Transitions)
+ENVS = "collector."  # starts the names of the envs' arrays in a checkpoint
+
+
+class Statistics(Protocol):
+    """By which the policy normalises observations. What they `observe` takes effect at `refresh`."""
+
+    def observe(self, rows: Tensor) -> None: ...
+    def refresh(self) -> None: ...
+
+
+class Experience:
+    """Observations and rewards are handed over raw. The policy normalises the one, and `scaled` the other.
+
+    New statistics of observations take effect when the next batch begins, so the policy that learns from a batch is
+    the one that collected it.
+    """
+
+    tape_opaque = True
+
+    def __init__(
+        self, envs: Envs, config: EnvConfig, gamma: float, statistics: Statistics, reward: RewardFunction | None
+    ) -> None:
+        self.envs, self.config, self.statistics = envs, config, statistics
+        self.tally = Tally(config.num_envs, gamma, config.log_info)
+        self.collector = Collector(envs, self.tally)
+        self.relabel = Relabeller(reward, config.num_envs, gamma) if reward else None
+        self.reward_scale = torch.tensor(1.0)
+        self._returns = self.relabel.tally if self.relabel else self.tally
+        self._begun = False
+
+    @property
+    def steps(self) -> int:
+        return int(self.tally.steps)
+
+    def rollout(self, act: Actor, length: int) -> Transitions:
+        return self._gather(lambda: self.collector.steps(act, length))
+
+    def episodes(self, act: Actor, count: int, min_steps: int) -> Episodes:
+        return self._gather(lambda: self.collector.episodes(act, count, min_steps))
+
+    def scaled(self, batch: Batch) -> Batch:
+        return batch._replace(rewards=batch.rewards / self.reward_scale) if self.config.normalize_rewards else batch
+
+    @contextmanager
+    def visiting(self, task: EnvConfig, seed: int) -> Iterator[Collector]:
+        """Other envs, whose steps and episodes count as ours. They move no statistics."""
+        with closing(GymEnvs(replace(task, num_envs=self.config.num_envs), seed)) as envs:
+            yield Collector(envs, self.tally)
+
+    def normalize_by(self, observations: Tensor) -> None:
+        """Count in observations that came from elsewhere, such as a dataset, with effect at once."""
+        self.statistics.observe(observations)
+        self.statistics.refresh()
+
+    @tape
+    def refresh(self) -> None:
+        """Let what has been observed take effect now, not with the next batch."""
+        self.statistics.refresh()
+
+    def state(self) -> dict[str, np.ndarray]:
+        envs = {ENVS + name: array for name, array in self.envs.state().items()}
+        return envs | {name: tensor.numpy(force=True) for name, tensor in self._tensors().items()}
+
+    def restore(self, state: dict[str, np.ndarray]) -> list[int]:
+        """Returns the envs that could not be restored, and start fresh episodes."""
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.from_numpy(state[name]))
+        lost = self.envs.restore({name: state[ENVS + name] for name in self.envs.state()})
+        self.tally.forget(lost)
+        self._begun = self.steps > 0
+        return lost
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def _gather(self, collect: Callable[[], Batch]) -> Batch:
+        if not self.envs:
+            raise TypeError("This algorithm was given no envs. To act in them, its class must set `collects = True`.")
+        normalizes = self.config.normalize_observations
+        if normalizes:
+            self.refresh()
+        batch = self.relabel(collect()) if self.relabel else collect()
+        if self.config.normalize_rewards:
+            if self.relabel:
+                self.relabel.count(batch)
+            self._returns.settle()
+            self._rescale()
+        if normalizes:
+            (self.statistics.observe if isinstance(batch, Episodes) else self._observe)(batch.observations)
+            if not self._begun:  # the untrained policy barely reads its input, so it is still the one that acted
+                self.refresh()
+        self._begun = True
+        return batch
+
+    @tape
+    def _observe(self, observations: Tensor) -> None:
+        self.statistics.observe(observations)
+
+    @tape
+    def _rescale(self) -> None:
+        self.reward_scale.copy_(self._returns.spread())
+
+    def _tensors(self) -> dict[str, Tensor]:
+        tensors = {"reward_scale": self.reward_scale, ENVS + "steps": self.tally.steps}
+        for prefix, tally in {ENVS: self.tally, "relabel.": self.relabel and self.relabel.tally}.items():
+            if tally:
+                tally.settle()
+                tensors |= {prefix + "sums": tally.sums, prefix + "moments": tally.moments}
+        return tensors
