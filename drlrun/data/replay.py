@@ -32,7 +32,7 @@ class Replay(nn.Module):
         self.capacity, self.num_envs = capacity, num_envs
         self.priorities: Priorities | None = None  # without them, rows are drawn uniformly
         self.n_step, self.gamma = 1, 1.0
-        self.names = Transitions._fields  # the first rollout's extras join them
+        self.names: tuple[str, ...] = Transitions._fields  # the first rollout's extras join them
         self.frames = Frames(spaces, capacity, num_envs) if _has_images(spaces) else None
         self.register_buffer("added", torch.tensor(0))
         self.register_buffer("held", torch.tensor(0))
