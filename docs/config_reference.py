@@ -4,11 +4,10 @@ from pathlib import Path
 
 from drlrun.config.catalog import all_keys, description, documented_keys, option_files
 from drlrun.config.files import ConfigFiles
-from drlrun.config.jobs import as_text
 from drlrun.config.plugins import load_plugins
 from drlrun.config.schema import CheckpointConfig, EvalConfig, RunConfig
 from drlrun.config.typed import field_types, meaning
-from drlrun.config.values import under, without
+from drlrun.config.values import as_text, under, without
 from drlrun.core.registry import lookup
 from drlrun.envs.settings import EnvConfig
 from drlrun.estimators.settings import EstimatorConfig

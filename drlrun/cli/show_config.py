@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from drlrun.config import hydra_node
-from drlrun.config.jobs import Job, Plan, as_text
+from drlrun.config.jobs import Job, Plan
 from drlrun.config.schema import to_plain
-from drlrun.config.values import dotted, nearest_key
+from drlrun.config.values import as_text, dotted, nearest_key
 from drlrun.core.errors import require
 from drlrun.core.records import config_text
 from drlrun.core.text import printable

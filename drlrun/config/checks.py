@@ -11,7 +11,7 @@ from drlrun.config.catalog import GROUPS
 from drlrun.config.layers import EXPERIMENT, TYPED, Merged
 from drlrun.config.schema import RunConfig, parse
 from drlrun.config.typed import field_types
-from drlrun.config.values import IgnoredKeyError, nearest_key, only, within, without
+from drlrun.config.values import IgnoredKeyError, is_stored, nearest_key, only, stacked, within, without
 from drlrun.core.errors import UsageError
 from drlrun.core.registry import lookup, registered
 from drlrun.envs.make import Spaces
@@ -39,10 +39,11 @@ def _unused_keys(config: RunConfig, spaces: Spaces) -> dict[str, str]:
 
 
 def _refuse_unused(unused: dict[str, str], merged: Merged) -> None:
-    """Only the user's own keys count. Their file may repeat what is already so, as a stored config.yaml does."""
+    """Only the user's own keys count. Their file may repeat what is already so, and a stored config has every key."""
     lower = itertools.takewhile(lambda layer: layer.source != EXPERIMENT, merged.layers)
-    beneath = {key: value for layer in lower for key, value in layer.values.items()}
-    changed = [key for key, value in merged.given_by(EXPERIMENT).items() if value != beneath.get(key)]
+    beneath = stacked(*(layer.values for layer in lower))
+    written = {} if is_stored(merged.chosen) else merged.given_by(EXPERIMENT)
+    changed = [key for key, value in written.items() if value != beneath.get(key)]
     typed = merged.layers[-1]
     for key in (*(key for key, value in (typed.chosen | typed.values).items() if value != "auto"), *changed):
         for section, reason in unused.items():

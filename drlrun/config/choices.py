@@ -5,14 +5,22 @@ from typing import Any
 
 from drlrun.config.catalog import GROUPS
 from drlrun.config.files import ConfigFiles
-from drlrun.config.values import DELETE, Values, without
+from drlrun.config.layers import EXPERIMENT, TYPED, Layer, Merged
+from drlrun.config.older import lacking
+from drlrun.config.plugins import load_plugins
+from drlrun.config.values import DELETE, Values, is_stored, nest, only, without
 from drlrun.core.registry import registered
 
 _ENV_ID = re.compile(r":|/|-v\d+$")
 
 
-def choose(files: ConfigFiles, experiment: Values, typed: Values) -> tuple[dict[str, Any], Values, Values]:
-    """The option in each group, and both requests with their options spelt exactly. `auto` waits for the env."""
+def choose(files: ConfigFiles, experiment: Values, typed: Values) -> tuple[Values, list[Layer]]:
+    """The option named in each group, which may be `auto`, and the two requests as layers."""
+    written = nest(experiment, typed)
+    files.vet(written)
+    load_plugins(written.get("plugins", []))  # their algorithms and networks are options too
+    if is_stored(experiment):
+        experiment = experiment | lacking(nest(experiment))
     experiment, typed = _spelt_out(files, experiment), _spelt_out(files, typed)
     if "env.id" in experiment and typed.get("env") not in (None, experiment.get("env")):
         experiment = without(experiment, "env.id", "env.kwargs")  # they were its choice of env, which is overruled
@@ -20,8 +28,32 @@ def choose(files: ConfigFiles, experiment: Values, typed: Values) -> tuple[dict[
     choices = {group: asked.get(group, files.base[group]) for group in GROUPS}
     if "env.id" in asked and "env" not in asked:
         choices["env"] = "gym"
-    preset = f"{choices['algo']}_{choices['env']}" if choices["preset"] == "auto" else choices["preset"]
-    return choices | {"preset": preset if preset in files.options("preset") else None}, experiment, typed
+    return choices, [Layer.of(EXPERIMENT, experiment), Layer.of(TYPED, typed)]
+
+
+def choose_parts(
+    files: ConfigFiles, usual: dict[Any, str], lower: list[Layer], requests: list[Layer]
+) -> tuple[Values, list[Layer]]:
+    """The network and the estimator, and the requests, each now preceded by the options that it chooses."""
+    named = Merged(*lower, *requests).chosen
+    defaults = {group: named.get(f"default_{group}", name) for group, name in usual.items()}
+    current = {group: files.match(group, name, [*registered(group)]) for group, name in defaults.items()}
+    layers = []
+    for request in requests:
+        for group in usual:
+            if (name := request.chosen.get(group, "auto")) != "auto":
+                layers.append(_switch(files, group, current[group], name))
+                current[group] = name
+        layers.append(request)
+    return current, layers
+
+
+def _switch(files: ConfigFiles, group: str, old: str, new: str) -> Layer:
+    """Another option starts its section afresh. The same one keeps its tuning, and only insists on what it is."""
+    values = only(files.named(group, new), group)
+    if new == old:
+        return Layer(group, only(values, f"{group}.name", "estimator.target", "estimator.baseline"))
+    return Layer(group, {group: {}} | values)
 
 
 def _spelt_out(files: ConfigFiles, request: Values) -> Values:
@@ -29,13 +61,14 @@ def _spelt_out(files: ConfigFiles, request: Values) -> Values:
     for group in ("algo", "network", "estimator"):
         if f"{group}.name" in request:
             request.setdefault(group, request.pop(f"{group}.name"))
-        if request.get(group) is None or request[group] is DELETE:
-            request.pop(group, None)
+        if request.get(group, DELETE) is DELETE or (group == "estimator" and request[group] is None):
+            request.pop(group, None)  # a config that takes no estimator is stored with null
         else:
             others = [*registered(group), *(["auto"] if group != "algo" else [])]  # type: ignore[arg-type]
             request[group] = files.match(group, request[group], others)
     if "preset" in request:
-        off = request["preset"] in (None, DELETE, False)
+        gone = is_stored(request) and request["preset"] not in files.options("preset")  # its values are all stored
+        off = gone or request["preset"] in (None, DELETE, False)
         request["preset"] = files.match("preset", "none" if off else request["preset"], ["auto", "none"])
     return request | _env_choice(files, request) if "env" in request else request
 

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from omegaconf import DictConfig, OmegaConf
-
 from drlrun.config.hydra_adapter import explained
-from drlrun.config.jobs import Job, Plan, as_text
+from drlrun.config.interpolation import resolve
+from drlrun.config.jobs import Job, Plan
 from drlrun.config.schema import to_plain
-from drlrun.config.values import nest
+from drlrun.config.values import as_text
 from drlrun.core import layout
 from drlrun.core.errors import require
 from drlrun.core.files import write_text
@@ -109,13 +108,5 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _interpolate(plan: Plan, key: str, number: int) -> str:
     """Fill in `${now:%H}`, `${algo.name}`, `${hydra.job.num}` and the like."""
-    text = as_text(plan.hydra[key])
-    if "${" not in text:
-        return text
     job = plan.jobs[number]
-    runtime = {
-        "hydra.job": {"name": "train", "id": number, "num": number, "override_dirname": _label(job)},
-        "hydra.runtime": {"cwd": str(Path.cwd()), "choices": job.choices},
-    }
-    own = {key: re.sub(r"\$\{hydra:", "${hydra.", text)}
-    return str(OmegaConf.select(DictConfig(nest(to_plain(job.config), runtime, plan.hydra, own)), key))
+    return as_text(resolve(to_plain(job.config), job.hydra, *key.split(".")))

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from hydra import version
@@ -18,6 +18,7 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.default_element import GroupDefault, InputDefault, ResultDefault
+from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.types import Override, OverrideType, ValueType
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus, setup_globals
@@ -29,10 +30,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from drlrun.config.catalog import BUILT_IN, RUN_GROUPS
-from drlrun.config.values import Values, dotted
-from drlrun.core.errors import UsageError, require
+from drlrun.config.snapshot import Snapshot
+from drlrun.config.text import read_config_text
+from drlrun.config.values import Values, dotted, stacked
+from drlrun.core.errors import UsageError
 
-_PACKAGE_LINE = re.compile(r"^\s*#\s*@package\s+(\S+)", re.MULTILINE)
+_BUILT_IN, _OWN = "main", "command-line"  # Hydra's names for who provides a file
 
 
 @contextlib.contextmanager
@@ -45,23 +48,52 @@ def explained(where: str) -> Iterator[None]:
         raise UsageError(f"{where}: {reason.strip()}") from None
 
 
-class _TextSource(FileConfigSource):
-    """Hydra's file source, but a byte-order mark or a comment does not hide the `@package` line."""
+class File(NamedTuple):
+    name: str  # its path among the configs, as in algo/ppo
+    values: Values
+    built_in: bool
+
+
+class _FolderSource(FileConfigSource):
+    """Hydra's file source, with our way of reading a file."""
 
     @staticmethod
     def scheme() -> str:
         return "text"
 
+    def text(self, name: str) -> str:
+        return Path(self.path, name).read_text(encoding="utf-8-sig")
+
     def load_config(self, config_path: str) -> ConfigResult:
-        file = Path(self.path, self._normalize_file_name(config_path))
-        with explained(f"Cannot read {file}"), file.open(encoding="utf-8-sig") as stream:
-            package = _PACKAGE_LINE.search(stream.read())
-            stream.seek(0)
-            config = OmegaConf.load(stream)
-        require(isinstance(config, DictConfig), f"{file} must hold `key: value` lines, not a list.")
-        whole_run = "_global_" if config_path.startswith(("experiment/", "preset/")) else None
-        header = {"package": package[1] if package else whole_run}
-        return ConfigResult(config=config, path=f"file://{self.path}", provider=self.provider, header=header)
+        name = self._normalize_file_name(config_path)
+        with explained(f"Cannot read {Path(self.path, name)}"):
+            text = self.text(name)
+            config, package = read_config_text(name, text)
+        return ConfigResult(self.provider, f"file://{self.path}", config, {"package": package, "text": text})
+
+
+class _SnapshotSource(_FolderSource):
+    def __init__(self, provider: str, texts: dict[str, str]) -> None:
+        super().__init__(provider, "text://snapshot")
+        self.texts = texts
+
+    def text(self, name: str) -> str:
+        return str(self.texts[name])
+
+    def available(self) -> bool:
+        return True
+
+    def is_config(self, config_path: str) -> bool:
+        return self._normalize_file_name(config_path) in self.texts
+
+    def is_group(self, config_path: str) -> bool:
+        return any(name.startswith(f"{config_path}/") for name in self.texts)
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
+        prefix, found = f"{config_path}/", []  # type: ignore[var-annotated]
+        for entry in {name.removeprefix(prefix).split("/")[0] for name in self.texts if name.startswith(prefix)}:
+            self._list_add_result(found, prefix + entry, entry, results_filter)
+        return found
 
 
 class _Choosing(Overrides):
@@ -78,27 +110,41 @@ class _Choosing(Overrides):
 
 
 class SearchPath:
-    """The given folders, then the built-in configs, read with Hydra's defaults lists and packages."""
+    """The given folders, then the built-in configs or a snapshot, read with Hydra's defaults lists and packages."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
+    def __init__(self, folders: Sequence[Path], snapshot: Snapshot | None) -> None:
         version.setbase("1.3")
         setup_globals()
-        Plugins.instance().register(_TextSource)
+        Plugins.instance().register(_FolderSource)
         search_path = create_config_search_path(f"text://{BUILT_IN}")
         for folder in folders:
-            search_path.prepend("command-line", f"text://{folder}", SearchPathQuery(provider="main"))
+            search_path.prepend(_OWN, f"text://{folder}", SearchPathQuery(provider=_BUILT_IN))
         self._loader = ConfigLoaderImpl(search_path)
+        if snapshot:
+            sources = self._loader.get_sources()
+            at = [source.provider for source in sources].index(_BUILT_IN)
+            sources[at : at + 1] = _SnapshotSource(_OWN, snapshot.own), _SnapshotSource(_BUILT_IN, snapshot.built_in)
         self._repository = CachingConfigRepository(self._loader.repository)
 
     def has_group(self, group: str) -> bool:
         return self._repository.group_exists(group)
 
     def names(self, group: str) -> list[str]:
-        return self._repository.get_group_options(group)
+        """Its files, also those in folders within it."""
+        folders = self._repository.get_group_options(group, ObjectType.GROUP)
+        inner = [f"{folder}/{name}" for folder in folders for name in self.names(f"{group}/{folder}")]
+        return [*self._repository.get_group_options(group), *inner]
 
-    def read(self, path: str) -> Values:
-        """A file's values, over those of the files in its defaults list."""
-        return self._merged(create_defaults_list(self._repository, path, [], False, False).defaults)
+    def own_texts(self) -> dict[str, str]:
+        """The user's files that have been read so far."""
+        read = {key.partition("=")[2].removesuffix(".yaml"): file for key, file in self._repository.cache.items()}
+        return {
+            f"{name}.yaml": str(file.header["text"]) for name, file in read.items() if file and file.provider == _OWN
+        }
+
+    def read(self, path: str) -> list[File]:
+        """A file and those in its defaults list, in the order of merging."""
+        return list(map(self._file, create_defaults_list(self._repository, path, [], False, False).defaults))
 
     def read_primary(self, primary: str, chosen: Values, usual: Values) -> Values:
         """The values of the user's files under `primary`, and the options they pick that are not the `usual` ones."""
@@ -112,7 +158,8 @@ class SearchPath:
             for group, name in noted.known_choices.items()
             if group in noted.groups and (name != usual.get(group, name) or group in noted.override_choices)
         }
-        return picked | self._merged([default for default in defaults if not self._is_built_in_frame(default)])
+        files = [self._file(default) for default in defaults if self._load(default).provider != "hydra"]
+        return stacked(picked, *(file.values for file in files if (file.name, file.built_in) != ("config", True)))
 
     def hydra_node(self, overrides: list[str]) -> DictConfig:
         """A config that holds only Hydra's own settings."""
@@ -131,18 +178,13 @@ class SearchPath:
         assert loaded is not None
         return loaded
 
-    def _is_built_in_frame(self, default: ResultDefault) -> bool:
-        provider = self._load(default).provider
-        return provider == "hydra" or (provider, default.config_path) == ("main", "config")
-
-    def _merged(self, defaults: list[ResultDefault]) -> Values:
-        values: Values = {}
-        for default in defaults:
-            tree: Any = OmegaConf.to_container(self._load(default).config)
-            tree.pop("defaults", None)
-            arms = {"arms": tree.pop("arms")} if "arms" in tree else {}  # kept whole, since their names may hold dots
-            values |= dotted(tree, f"{default.package}." if default.package else "") | arms
-        return values
+    def _file(self, default: ResultDefault) -> File:
+        loaded = self._load(default)
+        tree: Any = OmegaConf.to_container(loaded.config)
+        tree.pop("defaults", None)
+        arms = {"arms": tree.pop("arms")} if "arms" in tree else {}  # kept whole, since their names may hold dots
+        values = dotted(tree, f"{default.package}." if default.package else "") | arms
+        return File(str(default.config_path).removesuffix(".yaml"), values, loaded.provider == _BUILT_IN)
 
 
 def sanitized(master: DictConfig) -> DictConfig:

@@ -7,6 +7,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from drlrun.config.hydra_adapter import explained, sanitized
+from drlrun.config.interpolation import local
 from drlrun.config.jobs import PARAMS, Plan
 from drlrun.config.values import dotted, nearest_key, without
 from drlrun.core.errors import require
@@ -58,7 +59,7 @@ def master_config(plan: Plan) -> DictConfig:
         for key, value in without(plan.hydra, PARAMS, "hydra.mode", *choices).items():
             require(key in known or _OPEN.match(key), f"Unknown key {key}. {nearest_key(key, known)}")
             with open_dict(master):
-                OmegaConf.update(master, key, value, force_add=True)
+                OmegaConf.update(master, key, local(value), force_add=True)
     return master
 
 

@@ -2,13 +2,11 @@
 
 import functools
 from dataclasses import dataclass, field
-from typing import Any, Self
-
-from omegaconf import OmegaConf
+from typing import Self
 
 from drlrun.config.catalog import GROUPS
-from drlrun.config.hydra_adapter import explained
-from drlrun.config.values import Values, dotted, nest
+from drlrun.config.values import Values, dotted, nest, stacked
+from drlrun.core.errors import require
 
 EXPERIMENT, TYPED = "experiment", "command line"
 _NOT_SETTINGS = (*GROUPS, "default_estimator", "default_network", "arm", "preset_keys")
@@ -25,20 +23,20 @@ class Layer:
         values = {key: value for key, value in written.items() if key not in _NOT_SETTINGS}
         return cls(source, values, {key: value for key, value in written.items() if key in _NOT_SETTINGS})
 
+    @classmethod
+    def of_option(cls, group: str, written: Values) -> Self:
+        """An option's file may name a network or an estimator, which is then the default."""
+        for key in ("algo", "env", "preset", "experiment"):
+            require(key not in written, f"The {group} file sets `{key}`, which only an experiment can choose.")
+        parts = [key for key in ("network", "estimator") if written.get(key, "auto") not in ("auto", None)]
+        return cls.of(group, written | {f"default_{key}": written[key] for key in parts})
+
 
 class Merged:
     def __init__(self, *layers: Layer) -> None:
         self.layers = layers
         self.tree = nest(*(layer.values for layer in layers))
-        self.chosen = {key: name for layer in layers for key, name in layer.chosen.items()}
-
-    def get(self, *path: str) -> Any:
-        """The value at this path, or with none the whole tree, each `${...}` in it resolved."""
-        with explained("Cannot resolve a ${...} in the config"):
-            node: Any = OmegaConf.create(self.tree) if "${" in repr(self.tree) else self.tree
-            for name in path:
-                node = node.get(name)
-            return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
+        self.chosen = stacked(*(layer.chosen for layer in layers))
 
     @functools.cached_property
     def sources(self) -> dict[str, str]:
@@ -47,5 +45,5 @@ class Merged:
 
     def given_by(self, source: str) -> Values:
         """The values from this source that no later layer replaced."""
-        values = {key: value for layer in self.layers if layer.source == source for key, value in layer.values.items()}
+        values = stacked(*(layer.values for layer in self.layers if layer.source == source))
         return {key: value for key, value in values.items() if self.sources.get(key) == source}

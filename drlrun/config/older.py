@@ -1,43 +1,84 @@
-"""Opening a config that was stored before some of today's keys existed.
+"""A stored config keeps the behaviour that it was trained with, whatever keys and defaults came later."""
 
-A new key's default must therefore do what drlrun did without it.
-"""
-
+import dataclasses
 import functools
 import logging
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from drlrun.config.catalog import GROUPS
+from drlrun.config.plugins import load_plugins
 from drlrun.config.schema import RunConfig, parse
-from drlrun.config.values import MissingKeyError, Values, dotted, nest, within
+from drlrun.config.snapshot import format1
+from drlrun.config.typed import field_types, has_default
+from drlrun.config.values import Values, dotted, nest
+from drlrun.core.registry import registered
+from drlrun.estimators.settings import EstimatorConfig
+
+if TYPE_CHECKING:
+    from drlrun.config.files import ConfigFiles
+
+# Each key that format1.yaml lacks, with the value that does what drlrun did without it. A function is called with the
+# stored values, as in `lambda stored: stored["algo.lr"]`.
+ADDED: Values = {}
 
 
 def parse_stored(plain: dict[str, Any]) -> RunConfig:
-    """Like `parse`, but a missing key takes its default, and a notice says so."""
-    try:
-        return parse(plain)
-    except MissingKeyError as error:
-        given = dotted(plain)
-        if error.key in given or not {"algo.name", "network.name"} <= given.keys():
-            raise
-        added = {key: value for key, value in _defaults(plain).items() if within(key, error.key)}
-        if not added:
-            raise
-    config = parse_stored(nest(plain, added))
-    for key, value in added.items():
-        _notice_once(f"The stored config has no {key}, which takes its default: {value}.")
-    return config
+    load_plugins(plain.get("plugins", []))
+    return parse(nest(plain, lacking(plain)))
 
 
-def _defaults(plain: dict[str, Any]) -> Values:
+def lacking(plain: dict[str, Any]) -> Values:
+    """What the keys that a stored config lacks mean. One that it should have had gets a notice."""
+    keys = [key for key, _ in absent(plain)]
+    defaults = _format1_defaults(dotted(plain)) if keys else {}
+    lost = {key: defaults[key] for key in keys if defaults.get(key, "???") != "???"}
+    for key, value in lost.items():
+        _notice_once(f"The stored config has no {key}, which takes the default that it first had: {value}.")
+    return added(nest(plain, lost), [key for key in keys if key not in lost]) | lost
+
+
+def added(plain: dict[str, Any], keys: list[str]) -> Values:
+    """The values of those of these keys that are newer than the config."""
+    meanings = {key: ADDED[key] for key in keys if key in ADDED}
+    return {key: value(dotted(plain)) if callable(value) else value for key, value in meanings.items()}
+
+
+def absent(plain: dict[str, Any]) -> Iterator[tuple[str, bool]]:
+    """Today's keys that a config lacks, and whether each has a default in its dataclass."""
+    named = dotted(plain)
+    algo, network = (registered(kind).get(str(named.get(f"{kind}.name"))) for kind in ("algo", "network"))  # type: ignore[arg-type]
+    estimator = EstimatorConfig if algo and algo.uses_estimator else None
+    sections = {"algo": algo and algo.Config, "network": network and network.Config, "estimator": estimator}
+
+    def walk(section: Any, given: Any, prefix: str) -> Iterator[tuple[str, bool]]:
+        for field in dataclasses.fields(section) if isinstance(given, dict) else ():
+            key = prefix + field.name
+            kind = sections.get(key, field_types(section).get(field.name))
+            if dataclasses.is_dataclass(kind):
+                yield from walk(kind, given.get(field.name, {}), f"{key}.")
+            elif kind and field.name not in given:
+                yield key, has_default(field)
+
+    return walk(RunConfig, plain, "")
+
+
+def _format1_defaults(stored: Values) -> Values:
+    """What the files gave to the estimator, network and algorithm that a config names."""
+    files = _format1_files()
+    values = dict(files.base)
+    for group in ("estimator", "network", "algo"):
+        name = str(stored.get(f"{group}.name"))
+        if name in (*files.options(group), *registered(group)):  # type: ignore[arg-type]
+            values |= files.named(group, name)
+    return {key: value for key, value in values.items() if key not in GROUPS}
+
+
+@functools.cache
+def _format1_files() -> "ConfigFiles":
     from drlrun.config.files import ConfigFiles  # only now, since Hydra is slow to import
 
-    files, named = ConfigFiles(), dotted(plain)
-    values = dict(files.base)
-    if named.get("estimator.name") in files.options("estimator"):
-        values |= files.read("estimator", named["estimator.name"])
-    values |= files.named("network", named["network.name"]) | files.named("algo", named["algo.name"])
-    return {key: value for key, value in values.items() if key not in GROUPS}
+    return ConfigFiles(snapshot=format1())
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from drlrun.algos.agent import AlgoConfig, Blueprint
 from drlrun.config.plugins import load_plugins
 from drlrun.config.typed import build, convert, marked
+from drlrun.config.values import overlaid
 from drlrun.core.errors import require
 from drlrun.core.registry import Kind, lookup
 from drlrun.core.settings import Count, CountOrZero, Location, Range, Settings, StartsPolicy
@@ -71,6 +72,10 @@ class RunConfig(Settings):
             return unused | {"init": "init_from is not set"}
         loaded = marked(type(self.algo), StartsPolicy()) if self.init.part == "policy" else []
         return unused | {f"algo.{key}": "init_from brings the policy" for key in loaded}
+
+    @property
+    def evaluation_env(self) -> EnvConfig:
+        return dataclasses.replace(self.env, kwargs=overlaid(self.env.kwargs, self.eval.env_kwargs))
 
     def blueprint(self, spaces: Spaces, **loaded: Any) -> Blueprint:
         """All that an agent is built from. `loaded` holds its dataset, expert and reward, if it has them."""

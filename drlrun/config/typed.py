@@ -9,7 +9,7 @@ import types
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from drlrun.config.values import IgnoredKeyError, MissingKeyError
+from drlrun.config.values import IgnoredKeyError
 from drlrun.core.errors import UsageError, require, suggestion
 from drlrun.core.registry import registered
 from drlrun.core.settings import OnDisk, Range
@@ -47,7 +47,7 @@ def build(section: Any, plain: Any, prefix: str = "", **built: Any) -> Any:
     given = {key: convert(kinds[key], value, prefix + key) for key, value in plain.items() if key not in built} | built
     for field in dataclasses.fields(section):
         if field.init and field.name not in given and not has_default(field):
-            raise MissingKeyError(prefix + field.name)
+            raise _missing(prefix + field.name)
     return section(**given)
 
 
@@ -55,7 +55,7 @@ def meaning(kind: Any) -> str:
     """The values that a type takes, in words."""
     origin, arguments = get_origin(kind) or kind, get_args(kind)
     if origin is Annotated:
-        return next((note.meaning for note in arguments if isinstance(note, Range)), meaning(arguments[0]))
+        return next((note.meaning for note in arguments if isinstance(note, Range | OnDisk)), meaning(arguments[0]))
     if origin in (Union, types.UnionType):
         return ", or ".join(meaning(argument) for argument in arguments)
     if origin is Literal:
@@ -69,13 +69,17 @@ def convert(kind: Any, value: Any, key: str) -> Any:
     if dataclasses.is_dataclass(kind):
         return build(kind, value, f"{key}.")
     if value == "???":
-        raise MissingKeyError(key)
+        raise _missing(key)
     try:
         return _cast(kind, value)
     except (ValueError, OverflowError):
         spelling = suggestion(str(value), map(str, get_args(kind))) if get_origin(kind) is Literal else ""
         hint = f" {spelling}" if spelling.endswith("?") else ""
         raise UsageError(f"{key} must be {meaning(kind)}, not {_shown(value)}.{hint}") from None
+
+
+def _missing(key: str) -> UsageError:
+    return UsageError(f"{key} has no value. Give it one: {key}=VALUE.")
 
 
 def _shown(value: Any) -> str:
@@ -119,6 +123,7 @@ def _cast(kind: Any, value: Any) -> Any:
 
 
 def _absolute(text: str, place: OnDisk) -> str:
+    _expect(text != "")  # as from a shell variable that is not set
     path = os.path.expanduser(text)  # noqa: PTH111  (pathlib raises on an unknown user or an overlong name)
     is_name = place.unless and text in ("auto", *registered(place.unless))
     return str(Path(path).absolute()) if os.path.lexists(path) and not is_name else text

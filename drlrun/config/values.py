@@ -18,12 +18,22 @@ class IgnoredKeyError(UsageError):
         self.key = key
 
 
-class MissingKeyError(UsageError):
-    """A key that a section needs and was not given."""
+def as_text(value: Any) -> str:
+    """A value as one would type it."""
+    if isinstance(value, list):
+        return f"[{','.join(map(as_text, value))}]"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
-    def __init__(self, key: str) -> None:
-        super().__init__(f"{key} has no value. Give it one: {key}=VALUE.")
-        self.key = key
+
+def is_hydra(key: str) -> bool:
+    return key.startswith(("hydra.", "hydra/"))
+
+
+def is_stored(values: Values) -> bool:
+    """Whether these are a run's own config.yaml, as with `--config-dir RUN`."""
+    return "preset_keys" in values
 
 
 def within(key: str, section: str) -> bool:
@@ -42,6 +52,10 @@ def under(values: Values, section: str) -> Values:
     """The section's own keys, without its name."""
     prefix = f"{section}."
     return {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
+
+
+def stacked(*layers: Values) -> Values:
+    return {key: value for layer in layers for key, value in layer.items()}
 
 
 def dotted(tree: Mapping[Any, Any], prefix: str = "") -> Values:
@@ -70,6 +84,13 @@ def nest(*layers: Values) -> dict[str, Any]:
             else:
                 node[last] = value
     return tree
+
+
+def overlaid(lower: Any, upper: Any) -> Any:
+    """Two mappings merged key by key, at any depth. Any other value is replaced."""
+    if isinstance(lower, dict) and isinstance(upper, dict):
+        return lower | {key: overlaid(lower.get(key), value) for key, value in upper.items()}
+    return upper
 
 
 def nearest_key(key: str, known: Iterable[str]) -> str:

@@ -24,6 +24,10 @@ class OnDisk:
 
     unless: Kind | None = None  # `auto` and the names registered as this kind are not paths
 
+    @property
+    def meaning(self) -> str:
+        return "a path or a name" if self.unless else "a path"
+
 
 @dataclass(frozen=True)
 class StartsPolicy:

@@ -1,5 +1,6 @@
 """A search's arguments: its own settings, the values that stay fixed, and the space to search."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from drlrun.config.files import ConfigFiles
 from drlrun.config.jobs import Plan, plan
 from drlrun.config.overrides import parse_override
 from drlrun.config.schema import to_plain
+from drlrun.config.snapshot import of_search
 from drlrun.config.typed import build, convert
 from drlrun.config.values import nearest_key
 from drlrun.core import layout
@@ -103,6 +105,8 @@ def check(space: Space, files: ConfigFiles) -> list[Plan]:
     extremes = space.extremes()
     contexts = [*({key: values[end] for key, values in extremes.items()} for end in (0, -1)), {}]
     plans = []
+    with contextlib.suppress(UsageError):  # the rematch will need the files of the untuned arm
+        compose(space, {}, files)
     for key, values in extremes.items():
         plans += [_first_valid(space, [context | {key: value} for context in contexts], files) for value in values]
         whole = type(flatten(to_plain(plans[-1].jobs[0].config)).get(key)) is int
@@ -123,16 +127,16 @@ def _first_valid(space: Space, candidates: list[Params], files: ConfigFiles) -> 
 
 
 def remember(root: Path, overrides: list[str], files: ConfigFiles) -> None:
+    """With the config files as they are now. Of the user's it keeps those that `check` has read."""
     record = {"format": layout.FORMAT, "overrides": overrides, "config_dirs": [str(path) for path in files.folders]}
-    write_text(root / layout.SWEEP, config_text(record))
+    write_text(root / layout.SWEEP, config_text(record | {"config_files": vars(files.take_snapshot())}))
 
 
 def recall(root: Path) -> tuple[list[str], ConfigFiles]:
-    """The overrides and config folders that a search was started with. Like a run's, they may name no stored code."""
-    record = read_sweep(root)
-    require(record, f"{root} has lost its {layout.SWEEP}, which says what it searches.")
-    layout.check_format(record.get("format"), root / layout.SWEEP)
+    """The overrides and config files that a search was started with. Like a run's, they may name no stored code."""
+    record, snapshot = read_sweep(root), of_search(root)
+    require(snapshot, f"{root} has lost its {layout.SWEEP}, which says what it searches.")
     overrides, folders = (convert(list[str], record.get(key), key) for key in ("overrides", "config_dirs"))
     fence_off(root)
     require(not (root / layout.STUDY).is_symlink(), f"{root / layout.STUDY} is a link. Put the file itself there.")
-    return overrides, ConfigFiles(folders, vet=check_modules)
+    return overrides, ConfigFiles([] if "config_files" in record else folders, vet=check_modules, snapshot=snapshot)

@@ -12,6 +12,11 @@ from drlrun.launch.search import prepare
 from drlrun.launch.space import TuneConfig
 
 EXPERIMENT = "experiment/tuned.yaml"
+_HEADER = """\
+# @package _global_
+# The winner of a search.
+# With the search's folder as --config-dir, the other keys have the defaults that the search began with.
+"""
 
 
 def write_experiment(winner: Job, root: Path) -> None:
@@ -21,7 +26,7 @@ def write_experiment(winner: Job, root: Path) -> None:
     defaults = [{f"override /{group}": winner.choices[group] or "none"} for group in groups]
     values = {key: value for key, value in without(asked, "seed", "arm").items() if key not in GROUPS}
     body = {"defaults": defaults} | nest({key: value for key, value in values.items() if value is not DELETE})
-    write_text(root / EXPERIMENT, f"# @package _global_\n# The winner of a search.\n{config_text(body)}")
+    write_text(root / EXPERIMENT, _HEADER + config_text(body))
 
 
 def prepare_rematch(arms: dict[str, Job], settings: TuneConfig, parent: Path) -> list[Path]:

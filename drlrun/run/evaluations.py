@@ -1,6 +1,5 @@
 """Evaluating the policy as it trains, and keeping the best one."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ class Evaluations:
         self.config, self.folder, self.agent = config, folder, agent
         self.scores = {"step": None, "latest": None, "best": None} | scores
         self.seed = child_seed(config.seed, "eval")
-        self.env = env = dataclasses.replace(config.env, kwargs=config.env.kwargs | config.eval.env_kwargs)
+        self.env = env = config.evaluation_env
         with globals_aside(self.seed):
             self.evaluator = agent.make_evaluator(
                 agent.policy, agent.blueprint, env, config.eval.episodes, config.eval.stochastic

@@ -30,7 +30,7 @@ class Playback:
         """`shifted` applies the run's `eval.env_kwargs`. `changes` to the env, by dotted key, go over those."""
         self.run, self.best = run, best
         trained = load_config(run)
-        kwargs = trained.env.kwargs | (trained.eval.env_kwargs if shifted else {})
+        kwargs = (trained.evaluation_env if shifted else trained.env).kwargs
         self.config = parse(nest(to_plain(trained), {"env.kwargs": kwargs}, changes or {}))
         self.spaces = describe(self.config.env)
         require_same_spaces(describe(trained.env), self.spaces, "The policy was trained without these changes")

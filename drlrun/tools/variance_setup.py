@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 
 from drlrun.config.compose import Composer
 from drlrun.config.files import ConfigFiles
-from drlrun.config.jobs import as_text
 from drlrun.config.overrides import Override, parse_override
 from drlrun.config.schema import RunConfig, to_plain
-from drlrun.config.values import IgnoredKeyError, Values, dotted, within, without
+from drlrun.config.values import IgnoredKeyError, Values, as_text, dotted, within, without
 from drlrun.core.errors import require
 from drlrun.core.registry import lookup
 from drlrun.estimators.settings import EstimatorConfig

@@ -1,5 +1,6 @@
 import importlib.util
 
+import numpy as np
 import pytest
 import yaml
 
@@ -94,6 +95,9 @@ def test_spellings_mean_the_same(typed, meant):
         ("init_from=nowhere", "not a run's folder"),
         ("plugins=[nowhere]", "Cannot find the plugin"),
         ("seed=${typo}", "typo"),
+        ("algo=null", "algo is null"),
+        ("reward_from=", "must be a path"),
+        ("env.kwargs.folder=${hydra:runtime.output_dir}", r"Set hydra\.run\.dir"),
     ],
 )
 def test_mistakes_are_refused_with_the_remedy(typed, message):
@@ -161,7 +165,7 @@ def test_an_id_alone_inherits_nothing_from_cartpole(write, tuned):
 )
 def test_a_file_saved_by_any_editor_reads_as_a_clean_one(write, mangle):
     write("conf/algo/mine.yaml", mangle("# @package _global_\ndefaults: [ppo, _self_]\nalgo:\n  lr: 7e-3\n"))
-    assert run("algo=mine", "conf") == run("preset=none algo.lr=0.007")
+    assert run("algo=mine", "conf") == run("algo.lr=0.007")
 
 
 @pytest.mark.parametrize(
@@ -174,7 +178,19 @@ def test_a_file_saved_by_any_editor_reads_as_a_clean_one(write, mangle):
         ("defaults: [{override /algo: pop}]", "Did you mean ppo"),
         ("defaults: [missing]", "missing"),
         ("arms: [a, b]", "arms must map"),
+        ("seed: 1\nalgo:\n", "algo is left empty, on line 2"),
+        ("algo:\nlr: 0.1", "algo is left empty, on line 1"),
+        ("algo:\n  max_grad_norm:  # to do", r"algo\.max_grad_norm is left empty"),
+        ("arms:\n  a:\n    estimator:\n", r"arms\.a\.estimator is left empty"),
+        ("defaults:\n  - override /algo:\n", "algo is left empty"),
+        ("algo: null", "algo is null"),
+        ("\n", "is empty"),
+        ("algo:\n\tlr: 1", r"line 2: '\\tlr: 1'"),
+        ("env: {kwargs: {a: &a {b: *a}}}", r"alias \*a"),
+        ("a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(20)), "aliases"),
+        ("a: " + "[" * 500 + "]" * 500, "nested"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_broken_file_is_named(write, text, message):
     write("conf/experiment/e.yaml", text)
@@ -209,6 +225,65 @@ def test_a_stored_config_gives_the_same_run(write, line):
     write("stored/config.yaml", yaml.safe_dump(to_plain(config)))
     assert parse(yaml.safe_load(yaml.safe_dump(to_plain(config)))) == config
     assert to_plain(run("", "stored")) == to_plain(config) | {"preset_keys": []}
+
+
+@pytest.mark.parametrize("name", ["e.yml", "e.yaml.txt"])
+def test_a_file_with_another_ending_is_pointed_out(write, name):
+    write(f"conf/experiment/{name}", "seed: 1")
+    with pytest.raises(UsageError, match=rf"Rename .*{name} to e\.yaml"):
+        run("experiment=e", "conf")
+
+
+def test_an_arm_may_be_empty_and_may_share_values_by_alias(write):
+    write("conf/experiment/e.yaml", "arms:\n  plain:\n  a: &fast {algo.lr: 0.5}\n  b: {<<: *fast, seed: 3}\n")
+    assert run("experiment=e arm=plain", "conf").algo == run("").algo
+    assert (run("experiment=e arm=b", "conf").algo.lr, run("experiment=e arm=b", "conf").seed) == (0.5, 3)
+
+
+def test_an_options_file_cannot_choose_what_was_chosen_before_it(write):
+    write("conf/algo/mine.yaml", "# @package _global_\ndefaults: [ppo, _self_]\nenv: acrobot")
+    with pytest.raises(UsageError, match="algo file sets `env`"):
+        run("algo=mine", "conf")
+
+
+@pytest.fixture
+def any_kwargs(write):
+    write("open_env.py", "import gymnasium as g\ng.register('Open-v0', lambda **_: g.make('CartPole-v1').unwrapped)")
+    write("conf/env/open.yaml", "id: open_env:Open-v0\nkwargs: {market: {price: 7, fee: 1, by_day: {0: a}}}")
+    return lambda line: run(f"env=open {line}", "conf")
+
+
+def test_nested_mappings_merge_key_by_key(any_kwargs):
+    config = any_kwargs("env.kwargs.market={fee:2,tax:3} env.kwargs.market.tax=4 eval.env_kwargs.market.fee=5")
+    assert config.env.kwargs == {"market": {"price": 7, "fee": 2, "by_day": {0: "a"}, "tax": 4}}
+    assert config.evaluation_env.kwargs == {"market": {"price": 7, "fee": 5, "by_day": {0: "a"}, "tax": 4}}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("${hydra:runtime.cwd}/data", "CWD/data"),
+        ("${hydra:runtime.output_dir}", "CWD/out/ppo"),
+        ("${hydra:run.dir}", "out/ppo"),
+        ("${hydra:job.name}_${hydra:runtime.choices.algo}", "train_ppo"),
+    ],
+)
+def test_values_may_read_hydras(any_kwargs, tmp_path, text, value):
+    config = any_kwargs(f"env.kwargs.text={text} hydra.run.dir=out/${{algo.name}}")
+    assert config.env.kwargs["text"] == value.replace("CWD/out", f"{tmp_path.as_posix()}/out").replace(
+        "CWD", str(tmp_path)
+    )
+
+
+def test_python_values_need_no_printing(any_kwargs, tmp_path):
+    kwargs = {"text": "a,b", "digits": "007", "shape": (2, 3), "folder": tmp_path, "none": None}
+    given = {"env": "open", "env.kwargs": kwargs, "algo": {"lr": np.float32(0.5)}, "seed": np.int64(3)}
+    config = compose_run(["algo=dqn", given], ["conf"])
+    assert (config.algo.name, config.algo.lr, config.seed) == ("dqn", 0.5, 3)
+    assert config.env.kwargs.items() >= (kwargs | {"shape": [2, 3], "folder": str(tmp_path)}).items()
+    assert compose_run({"algo": "dqn", "total_steps": 5e4}) == run("algo=dqn total_steps=50000")
+    with pytest.raises(UsageError, match=r"env\.kwargs\.f is given a function"):
+        compose_run({"env.kwargs.f": run})
 
 
 def test_a_stored_config_is_never_interpolated(monkeypatch):

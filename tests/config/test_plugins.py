@@ -36,7 +36,7 @@ def test_a_plugin_with_defaults_needs_no_yaml(write):
     write("no_yaml_plugin.py", PLUGIN)
     config = compose_run(["plugins=[no_yaml_plugin]", "algo=mine", "network=waves", "network.count=5"])
     assert (config.algo.name, config.algo.bonus, config.algo.epochs, config.network.count) == ("mine", 0.25, 77, 5)
-    assert config.algo.lr == compose_run(["preset=none"]).algo.lr
+    assert config.algo.lr == compose_run([]).algo.lr
     with pytest.raises(UsageError, match="from 0 to 1"):
         compose_run(["algo=mine", "algo.bonus=2"])
 

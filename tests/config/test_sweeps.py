@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from drlrun.config import hydra_node
 from drlrun.config.files import ConfigFiles
 from drlrun.config.folders import run_folder, sweep_folders
 from drlrun.config.jobs import compose_run, plan
+from drlrun.config.overrides import Override
 from drlrun.core.errors import UsageError
 
 STUDY = """\
@@ -111,6 +113,36 @@ def test_hydras_folder_settings_are_followed():
     assert run_folder(sweep("seed=3 hydra.run.dir=a=1,b=2/${algo.name}_${seed}")) == Path("a=1,b=2/ppo_3")
     planned = sweep("seed=4,5 hydra.sweep.dir=out hydra.sweep.subdir=${hydra.job.num}/${hydra.job.override_dirname}")
     assert sweep_folders(planned) == (Path("out"), [Path("out/0/seed=4"), Path("out/1/seed=5")])
+
+
+@pytest.mark.parametrize(
+    ("settings", "single", "swept"),
+    [
+        ("", "+algo.lr=1e-3,env=acrobot,seed=4", "+algo.lr=0.001,env=acrobot,seed=5"),
+        ("exclude_keys=[seed,algo.lr]", "env=acrobot", "env=acrobot"),
+        ("kv_sep=- item_sep=/", "+algo.lr-1e-3/env-acrobot/seed-4", "+algo.lr-0.001/env-acrobot/seed-5"),
+    ],
+)
+def test_override_dirname_is_hydras(settings, single, swept):
+    line = " ".join(
+        ["env=acrobot +algo.lr=1e-3", *(f"hydra.job.config.override_dirname.{x}" for x in settings.split())]
+    )
+    planned = sweep(
+        f"seed=4 {line} hydra.run.dir=${{hydra:runtime.cwd}}/${{hydra.job.override_dirname}}", multirun=False
+    )
+    hydra_node.apply_settings(planned)
+    assert run_folder(planned) == Path.cwd() / single
+    planned = sweep(f"seed=5,4 {line} hydra.sweep.dir=out hydra.sweep.subdir=${{hydra.job.override_dirname}}")
+    assert sweep_folders(planned)[1][0] == Path("out", swept)
+
+
+def test_a_sweep_may_be_given_as_python_values():
+    axes = [Override.of("algo", ["ppo", "dqn"], sweep=True), Override.of("seed", range(2), sweep=True)]
+    planned = plan([*axes, {"network.hidden": (8, 8), "hydra": {"sweep": {"dir": Path("out")}}}], multirun=True)
+    typed = sweep("algo=ppo,dqn seed=0,1 network.hidden=[8,8] hydra.sweep.dir=out")
+    assert (planned.jobs, planned.overrides) == (typed.jobs, typed.overrides)
+    with pytest.raises(UsageError, match="limit"):
+        Override.of("seed", itertools.count(), sweep=True)
 
 
 @pytest.mark.parametrize(
