@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import google_crc32c
-from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.compat.proto.types_pb2 import DT_STRING
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
@@ -15,14 +15,17 @@ from drlrun.core import layout
 
 
 class EventWriter:
-    """Starts a folder's events afresh, since TensorBoard would show an older file's points beside the new ones."""
+    """Starts a folder's events afresh, also for a TensorBoard that is already following the folder."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for stale in folder.glob(f"{layout.EVENTS}*"):
             stale.unlink()
+            stale.touch()  # TensorBoard never leaves a file that has vanished, but it does leave an empty one
         self.file = (folder / f"{layout.EVENTS}{time.time():.6f}").open("xb")
         self._write(Event(wall_time=time.time(), file_version="brain.Event:2"))
+        for _ in range(2):  # it drops the points that it has read at every start but the first that it sees
+            self._write(Event(wall_time=time.time(), session_log=SessionLog(status=SessionLog.START)))
 
     def scalars(self, step: int, values: dict[str, float], seconds_ago: float = 0) -> None:
         summary = Summary()
@@ -35,14 +38,7 @@ class EventWriter:
         self.summary(Summary(value=[{"tag": tag, "tensor": tensor, "metadata": _plugin("text")}]))
 
     def hparams(self, values: dict[str, Any]) -> None:
-        data = HParamsPluginData()
-        for key, value in values.items():
-            entry = data.session_start_info.hparams[key]
-            if isinstance(value, int | float) and not isinstance(value, bool):
-                entry.number_value = value
-            else:
-                entry.string_value = str(value)
-        metadata = _plugin("hparams", data.SerializeToString())
+        metadata = _plugin("hparams", session_start(values))
         self.summary(Summary(value=[{"tag": "_hparams_/session_start_info", "metadata": metadata}]))
 
     def summary(self, summary: Summary, step: int = 0, seconds_ago: float = 0) -> None:
@@ -58,6 +54,18 @@ class EventWriter:
         record = event.SerializeToString()
         length = struct.pack("<Q", len(record))
         self.file.write(length + _checksum(length) + record + _checksum(record))
+
+
+def session_start(values: dict[str, Any]) -> bytes:
+    """A row of the HParams tab."""
+    data = HParamsPluginData()
+    for key, value in values.items():
+        entry = data.session_start_info.hparams[key]
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            entry.number_value = value
+        else:
+            entry.string_value = str(value)
+    return data.SerializeToString()
 
 
 def _plugin(name: str, content: bytes = b"") -> dict[str, Any]:

@@ -56,7 +56,7 @@ class MetricsLog:
         self.rows = rows
         write_text(self.path, "".join(map(_line, rows)))
         with writing(self.path):
-            self.file = self.path.open("a")
+            self.file = self.path.open("a", encoding="utf-8", newline="")
             self.events = EventWriter(folder)
             self.events.hparams(flatten(config))
             self.events.text("config", textwrap.indent(config_text(config), "    "))  # indented, it is not Markdown
