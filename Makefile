@@ -8,7 +8,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-TEST_EXTRAS := dev,atari,box2d,export,minari,minatar,mujoco,slurm,tune,video
+TEST_EXTRAS := dev,atari,box2d,export,minari,minatar,mujoco,pandas,slurm,tune,video
 
 .PHONY: install train test scores bench docs
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from drlrun.analysis import stats
 from drlrun.core import layout
-from drlrun.core.records import config_text, read_config, read_metrics
+from drlrun.core.records import config_text, read_config, read_metrics, read_result
 
 DRLRUN = str(Path(sys.executable).with_name("drlrun"))
 WITHOUT_TORCH = "import sys; from drlrun.cli.main import main; sys.exit(main() or 'torch' in sys.modules)"
@@ -33,7 +33,7 @@ def write_copies(source, root, runs, groups):
         noisy = [row | {tag: row[tag] + rng.normal() for tag in row if tag.endswith("/return")} for row in rows]
         (folder / layout.CONFIG).write_text(config_text(config))
         (folder / layout.METRICS).write_text("".join(json.dumps(row) + "\n" for row in noisy))
-        (folder / layout.RESULT).write_bytes((source / layout.RESULT).read_bytes())
+        (folder / layout.RESULT).write_text(json.dumps(read_result(source) | {"eval_return": noisy[-1]["eval/return"]}))
 
 
 def time_compare(runs, groups):

@@ -7,6 +7,7 @@ from tensorboard.compat.proto.types_pb2 import DT_STRING
 from tensorboard.plugins.custom_scalar.layout_pb2 import Layout
 
 from drlrun.analysis.comparison import Comparison
+from drlrun.analysis.curves import mean_band
 from drlrun.core import layout
 from drlrun.core.events import EventWriter
 from drlrun.core.text import folder_name
@@ -17,14 +18,16 @@ PARTS = ("mean", "mean_low", "mean_high")
 
 def write_bands(comparison: Comparison, out: Path) -> None:
     """The Custom Scalars tab draws the bands. The tags have a prefix, to keep them off the charts of single runs."""
+    folders = {out / FOLDER / f"{i + 1}_{folder_name(s.label, 100)}": s for i, s in enumerate(comparison.scored)}
     for stale in out.glob(f"{FOLDER}/*/{layout.EVENTS}*"):
-        stale.unlink()
+        if stale.parent not in folders:
+            stale.unlink()
     charts = {env: {part: f"{part}/{env}/{comparison.metric}" for part in PARTS} for env in comparison.by_env}
-    for number, summary in enumerate(s for s in comparison.summaries if s.runs):
-        writer = EventWriter(out / FOLDER / f"{number + 1}_{folder_name(summary.label, 100)}")
+    for number, (folder, summary) in enumerate(folders.items()):
+        writer = EventWriter(folder)
         if number == 0:
             writer.summary(_layout(comparison.metric, charts))
-        for step, *values in zip(*summary.band, strict=True):
+        for step, *values in zip(*mean_band(summary.curves), strict=True):
             writer.scalars(int(step), dict(zip(charts[summary.group.env].values(), values, strict=True)))
         writer.close()
 

@@ -2,22 +2,28 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
 from drlrun.analysis import stats
 from drlrun.analysis.across_envs import AcrossEnvs, across_envs
-from drlrun.analysis.curves import Band, first_reaching, mean_band, mean_height, shared_span
-from drlrun.analysis.groups import Group, group_runs, other_differences, partition
-from drlrun.analysis.runs import Run, load_results
+from drlrun.analysis.curves import first_reaching, mean_height, shared_span
+from drlrun.analysis.divergence import counted_curves, direction, worst_value
+from drlrun.analysis.groups import Group, group_runs, other_differences
+from drlrun.analysis.identity import CODE, partition
+from drlrun.analysis.runs import RETURN, Curve, PathLike, Run, Runs, dataframe
 from drlrun.core.errors import UsageError, require, suggestion
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
 Stat = Literal["final", "auc"]
-RETURN = "eval/return"
 TASK_KEYS = ("env.kwargs.", "env.wrappers", "env.max_episode_steps", "env.finite_horizon", "eval.env_kwargs.")
 
 
@@ -26,9 +32,10 @@ class Summary:
     """A group's figures. The arrays have one entry for each run that counts."""
 
     label: str
+    name: str  # for people: the user's own label, or else the group's name
     group: Group
-    metric: str
-    runs: list[Run]  # those that count
+    runs: list[Run]  # those that count: finished or diverged
+    curves: list[Curve]
     scores: np.ndarray
     finals: np.ndarray
     areas: np.ndarray  # NaN where a curve has no area
@@ -43,20 +50,24 @@ class Summary:
         return stats.interval(self.scores)
 
     @property
+    def diverged(self) -> int:
+        return sum(run.diverged for run in self.runs)
+
+    @property
     def unit(self) -> str:
         return _unit(self.runs)
 
     @property
     def solved_return(self) -> float | None:
-        return self.runs[0].result.get("solved_return") if self.runs else None
+        return _known(self.runs, "solved_return", None)
 
     @cached_property
     def steps_to_solve(self) -> np.ndarray:
-        """Infinity for a seed that never got there. Empty if the env has no threshold."""
-        threshold = self.solved_return
-        return np.array(
-            [] if threshold is None else [first_reaching(run.curve(RETURN), threshold) for run in self.runs]
-        )
+        """Infinity for a seed that never got there, or diverged. Empty if the env has no threshold."""
+        mark = self.solved_return
+        if mark is None:
+            return np.empty(0)
+        return np.array([math.inf if run.diverged else first_reaching(run.logged(RETURN), mark) for run in self.runs])
 
     @property
     def median_steps_to_solve(self) -> float:
@@ -65,11 +76,8 @@ class Summary:
 
     @property
     def wall_seconds(self) -> float:
-        return float(np.mean([run.result.get("wall_seconds", math.nan) for run in self.runs] or math.nan))
-
-    @cached_property
-    def band(self) -> Band:
-        return mean_band([run.curve(self.metric) for run in self.runs])
+        times = [run.result.get("wall_seconds") for run in self.runs if run.finished]
+        return float(np.mean([seconds for seconds in times if seconds is not None] or math.nan))
 
 
 @dataclass
@@ -87,48 +95,120 @@ class Pair:
         return "too few seeds to tell" if self.p is None else "higher" if self.significant else "no clear difference"
 
 
-@dataclass
+@dataclass(repr=False)
 class Comparison:
+    """The modules that show it import this one, so its methods import them late."""
+
     metric: str
     stat: Stat
+    runs: Runs
     summaries: list[Summary]
     pairs: list[Pair]
     across_envs: AcrossEnvs | None
     left_out: list[tuple[Run, str]]  # each with the reason
     notes: list[str]
+    labels: Mapping[str, str]
 
     @property
     def by_env(self) -> dict[str, list[Summary]]:
         return partition(self.summaries, lambda summary: summary.group.env)
 
+    @property
+    def scored(self) -> list[Summary]:
+        return [summary for summary in self.summaries if summary.runs]
 
-def compare(runs: Sequence[Run], metric: str = RETURN, stat: Stat = "final") -> Comparison:
-    _require_logged(metric, [run for run in runs if run.finished])
-    groups = group_runs(run for run in runs if run.config)
-    left_out = [(run, reason) for run in runs if (reason := _why_unscored(run, metric, stat))]
-    unscored = {run for run, _ in left_out}
-    repeats = [run for group in groups for run in group.repeats if run not in unscored]
-    left_out += [(run, f"repeats seed {run.seed}, which counts once") for run in repeats]
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each method's name, in reading order."""
+        return {summary.group.method: summary.name for summary in self.summaries}
 
-    counted = {group: [run for run in group.runs if run not in unscored] for group in groups}
-    summaries = _summarise(counted, metric, stat)
+    def shown(self, text: str) -> str:
+        """The user's label for an env, the metric or the unit of steps."""
+        return self.labels.get(text, text)
+
+    def figure(self, **look: Any) -> "Figure":
+        from drlrun.analysis.figure import draw
+
+        return draw(self, **look)
+
+    def save(self, folder: PathLike, **look: Any) -> None:
+        """Write the files that `drlrun compare` writes."""
+        from drlrun.analysis.look import Look
+        from drlrun.analysis.report import write_report
+
+        write_report(self, Path(folder), look=Look(**look))
+
+    def to_dataframe(self) -> "DataFrame":
+        """A row for each group, as in groups.csv."""
+        from drlrun.analysis.tables import group_rows
+
+        return dataframe(group_rows(self))
+
+    def __repr__(self) -> str:
+        from drlrun.analysis.markup import page_as_text
+        from drlrun.analysis.page import page
+
+        return page_as_text(page(self))
+
+    def _repr_html_(self) -> str:
+        from drlrun.analysis.figure import pictures
+        from drlrun.analysis.markup import page_as_html
+        from drlrun.analysis.page import page
+
+        return page_as_html(page(self), pictures(self))
+
+
+def compare(
+    runs: Sequence[Run],
+    metric: str = RETURN,
+    stat: Stat = "final",
+    labels: Mapping[str, str] | None = None,
+    references: Mapping[str, Sequence[float]] | None = None,
+) -> Comparison:
+    """`labels` renames groups, envs, the metric and the unit. `references` has each env's scores for 0 and 1."""
+    require(stat in get_args(Stat), f"stat must be final or auc, not {stat!r}.")
+    _require_logged(metric, [run for run in runs if run.finished and not run.diverged])
+    groups, labels = group_runs(run for run in runs if run.config), dict(labels or {})
+    reasons = {run: reason for run in runs if (reason := _why_unscored(run, metric, stat))}
+    for group in groups:
+        reasons |= {run: f"repeats seed {run.seed}, which counts once" for run in group.repeats if run not in reasons}
+
+    curves: dict[Group, dict[Run, Curve]] = {}
+    for rivals in partition(groups, lambda group: group.env).values():
+        everyone = [run for group in rivals for run in group.runs]
+        worst = worst_value(everyone, metric) if any(run.diverged for run in everyone) else None
+        if worst is None:
+            reasons |= {run: f"diverged before any run logged {metric}" for run in everyone if run.diverged}
+        curves |= {g: counted_curves([run for run in g.runs if run not in reasons], metric, worst) for g in rivals}
+
+    summaries = _summarise(curves, stat, labels)
     scored = [summary for summary in summaries if summary.runs]
     by_method = partition(scored, lambda summary: summary.group.method)
-    across = across_envs({method: {s.group.env: s.scores for s in same} for method, same in by_method.items()})
-    return Comparison(metric, stat, summaries, _test_pairs(scored, stat), across, left_out, _notes(summaries))
+    scores = {method: {s.group.env: s.scores for s in same} for method, same in by_method.items()}
+    _require_known(labels, summaries, metric)
+    pairs, across = _test_pairs(scored, metric, stat), across_envs(scores, references)
+    notes = _notes(summaries)
+    return Comparison(metric, stat, Runs(runs), summaries, pairs, across, list(reasons.items()), notes, labels)
 
 
 def _require_logged(metric: str, finished: list[Run]) -> None:
-    if finished and not any(metric in run.curves for run in finished):
-        tags = load_results(finished[0].folder)[0].curves  # the runs may have been read for a few tags only
-        raise UsageError(f"No finished run logged {metric!r}. {suggestion(metric, tags)}")
+    if finished and not any(len(run.logged(metric).steps) for run in finished):
+        raise UsageError(f"No finished run logged {metric!r}. {suggestion(metric, finished[0].tags)}")
+
+
+def _require_known(labels: Iterable[str], summaries: list[Summary], metric: str) -> None:
+    known = {metric} | {text for s in summaries for text in (s.group.name, s.group.method, s.group.env, s.unit)}
+    for text in labels:
+        require(text in known, f"There is no group, env or axis called {text!r} to label. {suggestion(text, known)}")
 
 
 def _why_unscored(run: Run, metric: str, stat: Stat) -> str | None:
+    if run.diverged:
+        return None
     if not run.finished:
         error = str(run.result.get("error") or "").strip()
         return f"{run.status}: {error.splitlines()[-1]}" if error else run.status
-    values = run.curve(metric).values
+    values = run.logged(metric).values
     if len(values) == 0:
         return f"logged no {metric}"
     if not np.isfinite(values[-1] if stat == "final" else values).all():
@@ -136,38 +216,44 @@ def _why_unscored(run: Run, metric: str, stat: Stat) -> str | None:
     return f"logged {metric} once, which gives no area" if stat == "auc" and len(values) == 1 else None
 
 
-def _unit(runs: list[Run]) -> str:
-    return runs[0].result.get("unit", "env steps") if runs else ""
+def _known(runs: Iterable[Run], key: str, default: Any) -> Any:
+    """What the first run that got far enough to know it has in its result."""
+    return next((run.result[key] for run in runs if run.result.get(key) is not None), default)
 
 
-def _summarise(counted: dict[Group, list[Run]], metric: str, stat: Stat) -> list[Summary]:
+def _unit(runs: Iterable[Run]) -> str:
+    return _known(runs, "unit", "env steps")
+
+
+def _summarise(counted: dict[Group, dict[Run, Curve]], stat: Stat, labels: Mapping[str, str]) -> list[Summary]:
     differences = other_differences(list(counted))
     several_envs = len({group.env for group in counted}) > 1
     summaries = []
-    for (env, _), rivals in partition(counted, lambda group: (group.env, _unit(counted[group]))).items():
-        areas = _areas([run for group in rivals for run in counted[group]], metric)
+    for (env, _), rivals in partition(counted, lambda group: (group.env, _unit(group.runs))).items():
+        areas = _areas({run: curve for group in rivals for run, curve in counted[group].items()})
         require(
             stat == "final" or np.isfinite(list(areas.values())).all(),
             f"The curves on {env} share no range of steps, so their areas cannot be compared. Use --stat final.",
         )
         for group in rivals:
-            runs = counted[group]
-            finals = np.array([run.curve(metric).values[-1] for run in runs])
+            runs, curves = list(counted[group]), list(counted[group].values())
+            finals = np.array([curve.values[-1] for curve in curves])
             heights = np.array([areas.get(run, math.nan) for run in runs])
             label = f"env={env} {group.method}" if several_envs else group.method
+            name = labels.get(group.name, labels.get(group.method, group.name))
             scores = finals if stat == "final" else heights
-            summaries.append(Summary(label, group, metric, runs, scores, finals, heights, differences[group]))
+            summaries.append(Summary(label, name, group, runs, curves, scores, finals, heights, differences[group]))
     return summaries
 
 
-def _areas(rivals: list[Run], metric: str) -> dict[Run, float]:
+def _areas(rivals: dict[Run, Curve]) -> dict[Run, float]:
     """Over the steps that all the rivals cover, so that a longer budget earns no larger area."""
-    curves = {run: run.curve(metric) for run in rivals if len(run.curve(metric).steps) > 1}
+    curves = {run: curve for run, curve in rivals.items() if len(curve.steps) > 1}
     start, end = shared_span(list(curves.values())) if curves else (0, 0)
     return {run: mean_height(curve, start, end) if start < end else math.nan for run, curve in curves.items()}
 
 
-def _test_pairs(summaries: list[Summary], stat: Stat) -> list[Pair]:
+def _test_pairs(summaries: list[Summary], metric: str, stat: Stat) -> list[Pair]:
     """Only groups on one env are compared, and areas only where the steps count the same thing."""
     leagues = partition(summaries, lambda summary: (summary.group.env, stat == "auc" and summary.unit))
     ranked = (sorted(league, key=lambda summary: -summary.mean) for league in leagues.values())
@@ -175,16 +261,29 @@ def _test_pairs(summaries: list[Summary], stat: Stat) -> list[Pair]:
     index = {summary: i for i, summary in enumerate(s for s in summaries if len(s.runs) > 1)}
     testable = [pair for pair in pairs if pair.a in index and pair.b in index]
     raw = stats.p_values([summary.scores for summary in index], [(index[p.a], index[p.b]) for p in testable])
+    raw = np.maximum(raw, [_p_by_rank(pair, direction(metric)) for pair in testable])
     for pair, p in zip(testable, stats.holm(raw), strict=True):
         pair.p = float(p)
     return pairs
+
+
+def _p_by_rank(pair: Pair, better: int) -> float:
+    """A diverged seed's stand-in score may be too kind, so its group must also win with that seed ranked last."""
+    both = [pair.a, pair.b][::better]
+    if not both[0].diverged:
+        return 0
+    last = min((better * summary.scores).min() for summary in both) - 1
+    winner, loser = (np.where([run.diverged for run in s.runs], last, better * s.scores) for s in both)
+    return stats.improvement_p_value([winner], [loser]) if stats.improvement(winner, loser) > 0.5 else 1
 
 
 def _notes(summaries: list[Summary]) -> list[str]:
     """What makes a comparison less than fair."""
     notes = []
     if any(0 < len(summary.runs) < len(summary.group.runs) for summary in summaries):
-        notes.append("Some seeds have no score. If they failed because training went badly, their group is flattered.")
+        notes.append(
+            "Some seeds have no score, and are left out. If the method made them fail, its group is flattered."
+        )
     for env, rivals in partition((s for s in summaries if s.runs), lambda summary: summary.group.env).items():
         budgets = sorted({(s.unit, int(s.runs[0].config["total_steps"])) for s in rivals})
         if len(budgets) > 1:
@@ -193,6 +292,9 @@ def _notes(summaries: list[Summary]) -> list[str]:
                 f"Budgets on {env} differ ({listed}): each final value is from the end of its own run, "
                 "and the area covers only the steps that all runs share."
             )
-        if tasks := {key for s in rivals for key in (*s.group.named_by, *s.differences) if key.startswith(TASK_KEYS)}:
-            notes.append(f"The task itself differs between groups on {env} ({', '.join(sorted(tasks))}).")
+        differing = sorted({key for s in rivals for key in (*s.group.named_by, *s.differences)})
+        if tasks := [key for key in differing if key.startswith(TASK_KEYS)]:
+            notes.append(f"The task itself differs between groups on {env} ({', '.join(tasks)}).")
+        if edited := [key.removeprefix(CODE) for key in differing if key.startswith(CODE)]:
+            notes.append(f"The code of {', '.join(edited)} differs between groups on {env}.")
     return notes

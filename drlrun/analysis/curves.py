@@ -35,14 +35,24 @@ def shared_span(curves: Sequence[Curve]) -> tuple[float, float]:
     return max(curve.steps[0] for curve in curves), min(curve.steps[-1] for curve in curves)
 
 
-def mean_band(curves: Sequence[Curve]) -> Band:
-    """The mean over seeds with its pointwise t interval. Seeds may log at different steps, so they are interpolated."""
+def mean_band(curves: Sequence[Curve], kind: str = "ci") -> Band:
+    """The mean over seeds with a pointwise band of one of `look.BANDS`. Each seed is interpolated."""
     start, end = shared_span(curves)
-    densest = max((curve.steps for curve in curves), key=len)
-    steps = np.unique([min(start, end), *densest[(start < densest) & (densest < end)], end])
-    if len(steps) > MAX_POINTS:
-        steps = np.linspace(start, end, MAX_POINTS).round()
+    steps = common_steps(curves, min(start, end), end)
     values = np.array([np.interp(steps, *curve) for curve in curves])
     values[~np.isfinite(values)] = math.nan  # a gap in the plot
-    mean, half_width = values.mean(axis=0), margin(values) if len(curves) > 1 else 0
+    mean = values.mean(axis=0)
+    if kind == "none" or len(curves) == 1:
+        return Band(steps, mean, mean, mean)
+    if kind in ("iqr", "range"):
+        return Band(steps, mean, *np.quantile(values, (0.25, 0.75) if kind == "iqr" else (0, 1), axis=0))
+    deviation = values.std(axis=0, ddof=1)
+    half_width = {"ci": margin(values), "sem": deviation / math.sqrt(len(curves)), "std": deviation}[kind]
     return Band(steps, mean, mean - half_width, mean + half_width)
+
+
+def common_steps(curves: Sequence[Curve], start: float, end: float) -> np.ndarray:
+    """Where to take the curves' mean: at the steps of the densest, or evenly if those are too many."""
+    densest = max((curve.steps for curve in curves), key=len)
+    steps = np.unique([start, *densest[(start < densest) & (densest < end)], end])
+    return steps if len(steps) <= MAX_POINTS else np.linspace(start, end, MAX_POINTS).round()

@@ -1,25 +1,17 @@
 """Sort runs into groups that differ only in seed, and name each group by what sets it apart."""
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TypeVar
 
+from drlrun.analysis.identity import CHOICES, CODE, NAMES, Settings, alike, partition
 from drlrun.analysis.runs import Run
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
-
-# These bring many other values with them, so they are the first choice for a label.
-NAMES = ("arm", "algo.name", "estimator.name", "network.name")
-CHOICES = (*NAMES, "experiment", "preset")
 
 
 @dataclass(eq=False)
 class Group:
-    settings: dict[str, str]  # dotted key -> value as text
+    settings: Settings
     runs: list[Run]  # one for each seed
     repeats: list[Run]  # further runs of those seeds
     named_by: list[str] = field(default_factory=list)
@@ -51,18 +43,11 @@ class Group:
         return "none" if key in CHOICES and value == "null" else value
 
 
-def partition(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    parts = defaultdict(list)
-    for item in items:
-        parts[key(item)].append(item)
-    return dict(parts)
-
-
 def group_runs(runs: Iterable[Run]) -> list[Group]:
-    groups = [_group(same) for same in partition(runs, lambda run: frozenset(_settings(run).items())).values()]
+    groups = [_group(settings, same) for settings, same in alike(runs)]
     keys = dict.fromkeys([*CHOICES, *(key for group in groups for key in group.settings)])
     from_presets = {key for group in groups for key in group.preset_keys}
-    _name(groups, sorted(keys, key=lambda key: key not in CHOICES and key in from_presets))
+    _name(groups, sorted(keys, key=lambda key: (key.startswith(CODE), key not in CHOICES and key in from_presets)))
     return sorted(groups, key=_in_reading_order)
 
 
@@ -80,11 +65,12 @@ def other_differences(groups: list[Group]) -> dict[Group, dict[str, str]]:
     return hidden
 
 
-def _group(runs: list[Run]) -> Group:
-    """Of several runs of one seed, a finished one counts, and then the one whose path sorts last (the newest)."""
-    by_seed = partition(sorted(runs, key=lambda run: (run.seed, run.finished, run.folder)), lambda run: run.seed)
+def _group(settings: Settings, runs: list[Run]) -> Group:
+    """Of several runs of one seed, one that finished or diverged counts, and then the last by path (the newest)."""
+    ordered = sorted(runs, key=lambda run: (run.seed, run.finished or run.diverged, run.folder))
+    by_seed = partition(ordered, lambda run: run.seed)
     repeats = [run for same in by_seed.values() for run in same[:-1]]
-    return Group(_settings(runs[0]), [same[-1] for same in by_seed.values()], repeats)
+    return Group(settings, [same[-1] for same in by_seed.values()], repeats)
 
 
 def _name(groups: list[Group], keys: list[str]) -> None:
@@ -99,18 +85,10 @@ def _name(groups: list[Group], keys: list[str]) -> None:
 
 def _tells_apart(key: str, groups: list[Group]) -> bool:
     """Most settings follow the env, so they only count within one. Two algorithms are never the same method."""
-    leagues = [groups] if key == "algo.name" else partition(groups, lambda group: group.env).values()
+    leagues = [groups] if key == "algo.name" else list(partition(groups, lambda group: group.env).values())
+    if key.startswith(CODE):  # nor are two versions of a module
+        leagues.append([group for group in groups if key in group.settings])
     return any(len({group.shown(key) for group in league}) > 1 for league in leagues)
-
-
-def _settings(run: Run) -> dict[str, str]:
-    return {key: _as_text(value) for key, value in run.config.items() if key not in ("seed", "preset_keys")}
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, list | bool | None):
-        return json.dumps(value, separators=(",", ":"), default=str, ensure_ascii=False)
-    return str(value)
 
 
 def _in_reading_order(group: Group) -> list[str | float]:

@@ -11,12 +11,14 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from drlrun.analysis.look import Look
+
 if TYPE_CHECKING:
     from drlrun.analysis.comparison import Comparison
 
 
 class Painter:
-    """Draws one figure. Leaving the `with` block ends it, and so does the end of this process."""
+    """Draws one comparison's figures. Leaving the `with` block ends it, and so does the end of this process."""
 
     def __init__(self) -> None:
         context = multiprocessing.get_context("fork")
@@ -33,24 +35,30 @@ class Painter:
         self._process.join()
         self._pipe.close()
 
-    def begin(self, comparison: "Comparison", paths: list[Path]) -> None:
-        self._pipe.send((comparison, [path.absolute() for path in paths]))
+    def begin(self, comparison: "Comparison", out: Path, look: Look) -> None:
+        self._pipe.send((comparison, out.absolute(), look))
 
     def finish(self) -> None:
         if error := self._pipe.recv():
             raise error
 
 
+def paint(comparison: "Comparison", out: Path, look: Look) -> None:
+    from drlrun.analysis.figure import write_figures
+
+    write_figures(comparison, out, look)
+
+
 def _serve(pipe: Connection, parents_end: Connection) -> None:
     parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    from drlrun.analysis.figure import warm_up, write_figure
+    from drlrun.analysis.figure import warm_up
 
     warm_up()
     with contextlib.suppress(EOFError, ConnectionError):  # the parent is gone
-        comparison, paths = pipe.recv()
+        order = pipe.recv()
         try:
-            write_figure(comparison, *paths)
+            paint(*order)
         except OSError as error:
             pipe.send(error)
         else:

@@ -1,23 +1,20 @@
 """The figure of `drlrun variance`: a line for each estimator, with its variance and, where known, its bias."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from drlrun.analysis.figure import COLOURS, STYLE
 from drlrun.analysis.spread import Measured
 from drlrun.analysis.stats import Interval
+from drlrun.analysis.style import COLOURS, GREY, styled
 from drlrun.core.text import printable
 
 
 def write_figure(rows: Sequence[Measured], exact_norm: float | None, title: str, path: Path) -> None:
-    with matplotlib.rc_context(STYLE | {"axes.grid.axis": "both"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with styled({"axes.grid.axis": "both"}):
         figure = Figure(figsize=(6.75, 1 + 0.22 * len(rows)), layout="constrained")
         figure.suptitle(printable(title, 120), fontsize=9)
         variance, *others = figure.subplots(1, 1 if exact_norm is None else 2, sharey=True, squeeze=False)[0]
@@ -29,7 +26,7 @@ def write_figure(rows: Sequence[Measured], exact_norm: float | None, title: str,
         variance.set_ylim(len(rows) - 0.5, -0.5)
         for bias in others:
             _draw(bias, [(row.bias or 0, row.bias_ci) for row in rows], COLOURS[1])
-            bias.axvline(exact_norm or 0, ls="--", lw=0.8, color=COLOURS[-1])
+            bias.axvline(exact_norm or 0, ls="--", lw=0.8, color=GREY)
             bias.set_xlim(left=0)
             bias.set_xlabel("bias, 95% interval (dashed: the gradient's norm)")
         figure.savefig(path, dpi=200)

@@ -12,6 +12,7 @@ from scipy import special
 LEVEL = 0.95
 ALPHA = 0.05
 RESAMPLES = 2000
+BATCH = 250  # resamples in memory at once
 
 Interval = tuple[float, float]
 Strata = Sequence[np.ndarray]  # one array of scores per env
@@ -73,6 +74,11 @@ def interquartile_mean(*strata: np.ndarray) -> np.ndarray:
     return stats.trim_mean(np.concatenate(strata, axis=-1), 0.25, axis=-1)
 
 
+def share_reaching(levels: np.ndarray, *strata: np.ndarray) -> np.ndarray:
+    """The performance profile: for each level, along the first axis, P(a run on a random env scores at least that)."""
+    return np.mean([np.less_equal.outer(levels, scores).mean(axis=-1) for scores in strata], axis=0)
+
+
 def improvement(*strata: np.ndarray) -> np.ndarray:
     """P(a run of a beats a run of b) on a random env, ties counting half. The strata are a's, then b's."""
     envs = len(strata) // 2
@@ -93,20 +99,18 @@ def improvement_p_value(a: Strata, b: Strata) -> float:
     return float(2 * special.ndtr(-abs(improvement(*a, *b) - 0.5) / math.sqrt(variance))) if variance else 1.0
 
 
-def stratified_interval(statistic: Callable[..., np.ndarray], strata: Strata) -> Interval | None:
-    """The percentile bootstrap that resamples seeds within each env. None where the resamples have no spread."""
+def stratified_bootstrap(statistic: Callable[..., np.ndarray], strata: Strata) -> tuple[np.ndarray, np.ndarray] | None:
+    """The percentile interval from resampling seeds within each env. None if an env has only one."""
     if min(map(len, strata)) < 2:
         return None
-    from scipy import stats
+    rng = np.random.default_rng(0)  # the same runs always give the same report
+    batches = ([rng.choice(scores, (BATCH, len(scores))) for scores in strata] for _ in range(RESAMPLES // BATCH))
+    draws = np.concatenate([statistic(*batch) for batch in batches], axis=-1)
+    low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=-1)
+    return low, high
 
-    result = stats.bootstrap(
-        strata,
-        lambda *resamples, axis: statistic(*resamples),
-        n_resamples=RESAMPLES,
-        batch=250,
-        confidence_level=LEVEL,
-        method="percentile",
-        rng=0,  # the same runs always give the same report
-    )
-    low, high = result.confidence_interval
-    return (float(low), float(high)) if has_spread(np.array([low, high])) else None
+
+def stratified_interval(statistic: Callable[..., np.ndarray], strata: Strata) -> Interval | None:
+    """That interval for a single number. None where the resamples have no spread."""
+    ends = stratified_bootstrap(statistic, strata)
+    return (float(ends[0]), float(ends[1])) if ends and has_spread(np.array(ends)) else None

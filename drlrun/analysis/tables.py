@@ -28,12 +28,15 @@ def to_plain(comparison: Comparison) -> Row:
     }
 
 
-def write_tables(comparison: Comparison, out: Path) -> None:
-    groups = [
+def group_rows(comparison: Comparison) -> list[Row]:
+    return [
         _group(summary) | dict(zip(("ci_low", "ci_high"), summary.interval or (None, None), strict=True))
         for summary in comparison.summaries
     ]
-    _write_csv(out / "groups.csv", groups)
+
+
+def write_tables(comparison: Comparison, out: Path) -> None:
+    _write_csv(out / "groups.csv", group_rows(comparison))
     _write_csv(out / "runs.csv", list(_runs(comparison)))
     _write_csv(out / "pairs.csv", [_pair(pair) for pair in comparison.pairs])
 
@@ -47,8 +50,10 @@ def why_no_interval(scores: np.ndarray) -> str | None:
 def _group(summary: Summary) -> Row:
     return {
         "label": summary.label,
+        "name": summary.name,
         "env": summary.group.env,
         "runs": len(summary.runs),
+        "diverged": summary.diverged,
         "runs_without_score": len(summary.group.runs) - len(summary.runs),
         "mean": _finite(summary.mean),
         "final": _finite(summary.finals.mean()) if summary.runs else None,
@@ -64,6 +69,7 @@ def _group_details(summary: Summary) -> Row:
     return {
         "ci": summary.interval,
         "seeds": [run.seed for run in summary.runs],
+        "diverged_seeds": [run.seed for run in summary.runs if run.diverged],
         "scores": summary.scores.tolist(),
         "other_differences": summary.differences,
         "from_preset": [key for key in summary.differences if key in summary.group.preset_keys],
@@ -111,7 +117,7 @@ def _runs(comparison: Comparison) -> Iterator[Row]:
     reasons = dict(comparison.left_out)
     for run in (*figures, *reasons):
         yield (
-            {"label": labels.get(run), "seed": run.config.get("seed"), "status": run.status}
+            {"label": labels.get(run), "seed": run.config.get("seed"), "status": run.status, "diverged": run.diverged}
             | figures.get(run, dict.fromkeys(("final", "auc", "steps_to_solve")))
             | {"wall_seconds": run.result.get("wall_seconds"), "left_out": reasons.get(run), "folder": str(run.folder)}
         )

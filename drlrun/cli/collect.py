@@ -12,7 +12,7 @@ from drlrun.cli import importing
 from drlrun.cli.outputs import new_file
 from drlrun.cli.policy_options import add_play_options, env_changes, parse, policy_parser
 from drlrun.core.files import writing
-from drlrun.core.text import printable
+from drlrun.core.text import number, printable
 
 EPISODES = 10
 
@@ -34,7 +34,7 @@ def main(argv: list[str]) -> int:
         with writing(arguments.out):
             write_dataset(draft, steps, playback.spaces)
 
-    mean = steps.rewards.double().sum() / episodes
-    summary = f"Wrote {len(steps.rewards):,} steps of {episodes:,} episodes, with a mean return of {mean:,.5g}, to"
+    mean = number(steps.rewards.double().sum().item() / episodes)
+    summary = f"Wrote {len(steps.rewards):,} steps of {episodes:,} episodes, with a mean return of {mean}, to"
     print(summary, printable(str(arguments.out), 1000))
     return 0

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 from drlrun.cli import importing, make_parser
 from drlrun.core.errors import require
 from drlrun.core.files import writing
-from drlrun.core.text import folder_name, printable
+from drlrun.core.text import folder_name, number, printable
 
 if TYPE_CHECKING:
     from drlrun.tools.variance import Measurement
@@ -69,8 +69,9 @@ def main(argv: list[str]) -> int:
 
 
 def _print_table(found: "Measurement", title: str) -> None:
-    from drlrun.display.terminal import make_console, number
-    from drlrun.display.verdict import grid, interval_text
+    from drlrun.analysis.page import interval_text
+    from drlrun.display.terminal import make_console
+    from drlrun.display.verdict import grid
 
     exact, largest = found.exact_gradient_norm, found.estimators[0].variance
     bias_columns = [] if exact is None else ["bias", "95% interval", ""]

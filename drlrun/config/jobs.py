@@ -19,14 +19,12 @@ from drlrun.config.typed import build
 from drlrun.config.values import DELETE, IgnoredKeyError, Values, as_text, is_hydra, under, within, without
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
+from drlrun.core.records import COMMON_TAGS
 from drlrun.core.registry import lookup
 from drlrun.core.settings import Settings
 from drlrun.envs.film import require_renderer
 
 PARAMS = "hydra.sweeper.params"
-COMMON_TAGS = [
-    f"{when}/{what}" for when in ("train", "eval") for what in ("return", "discounted_return", "episode_length")
-]
 
 
 @dataclass(frozen=True)

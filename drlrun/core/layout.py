@@ -14,6 +14,7 @@ LOCK = ".lock"
 CHECKPOINTS = "checkpoints"
 BEST = "checkpoints/best.npz"
 INPUTS = "inputs"
+ANIMATIONS = "animations"
 SWEEP = "multirun.yaml"  # marks the folder that holds a sweep's runs
 STUDY = "study.log"  # beside it, in a hyperparameter search
 
@@ -28,6 +29,12 @@ def find_runs(root: Path) -> list[Path]:
         return [root]
     inside = sorted(root.iterdir()) if root.is_dir() else []
     return [run for path in inside if not path.name.startswith(".") and not _loops(path) for run in find_runs(path)]
+
+
+def animations(run: Path) -> dict[int, Path]:
+    """The GIF of each evaluation, by its step."""
+    steps = {path: path.stem.removeprefix("step_") for path in (run / ANIMATIONS).glob("step_*.gif")}
+    return {int(step): path for path, step in steps.items() if step.isdecimal() and not path.is_symlink()}
 
 
 def _loops(path: Path) -> bool:

@@ -1,5 +1,6 @@
-"""Users' text, made safe to show and to use as a folder's name."""
+"""Users' text, made safe to show and to use as a folder's name, and the one way that figures are written."""
 
+import math
 import re
 
 
@@ -13,3 +14,17 @@ def folder_name(text: str, limit: int = 80) -> str:
     """One component of a path, whatever the text."""
     name = re.sub(r"[^\w.,=+-]+|\.{2,}|^[.-]", "_", text)
     return name.encode()[:limit].decode(errors="ignore") or "_"
+
+
+def number(value: float) -> str:
+    """A score or any other measured figure: three digits or more, as in 0.542, 9.31, 487.2 and 12,340."""
+    if not math.isfinite(value):
+        return "–"
+    size = abs(value)
+    if size < 9.995 or size >= 1e9:
+        return f"{value:z.3g}"
+    return f"{value:.1f}" if size < 999.95 else f"{value:,.0f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

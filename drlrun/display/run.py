@@ -18,8 +18,8 @@ from drlrun.config.schema import RunConfig
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result
 from drlrun.core.registry import lookup
-from drlrun.core.text import printable
-from drlrun.display.terminal import make_console, number, shell_path
+from drlrun.core.text import number, printable
+from drlrun.display.terminal import make_console, shell_path
 from drlrun.run import Progress
 
 BAR_SECONDS = 0.1
@@ -131,11 +131,11 @@ def _summarise(console: Console, folder: Path) -> None:
 
 
 def _verdict(result: dict[str, Any]) -> Text:
-    work = f"{result['steps']:,} {result['unit'] or 'steps'} in {result['train_seconds']:,.1f} s"
+    work = f"{result['steps']:,} {result['unit'] or 'steps'} in {number(result['train_seconds'])} s"
     if result["status"] == "interrupted":
         return Text.assemble(("Interrupted", "bold yellow"), f" after {work}")
     if result["status"] != "finished":
         return Text.assemble(("Failed", "bold red"), f" after {work}")
     score, solved = result["eval_return"], result["solved_return"]
-    against = "" if solved is None else f" ({'solved' if score >= solved else 'not solved'}: the mark is {solved:g})"
+    against = "" if solved is None else f" ({'not ' * (score < solved)}solved: the mark is {number(solved)})"
     return Text.assemble(("Finished", "bold green"), f" {work}\n", ("Return ", "dim"), (number(score), "bold"), against)

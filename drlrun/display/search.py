@@ -13,9 +13,9 @@ from drlrun.config.hydra_node import apply_settings, launcher_jobs, launcher_nam
 from drlrun.config.jobs import CompareConfig
 from drlrun.core import layout
 from drlrun.core.errors import RunError, UsageError, require
-from drlrun.core.text import printable
+from drlrun.core.text import number, printable
 from drlrun.display.sweep import Board, conclude, exit_status, offering_resume, run_jobs
-from drlrun.display.terminal import make_console, number, shell_path
+from drlrun.display.terminal import make_console, shell_path
 from drlrun.launch.pool import Pool
 from drlrun.launch.search import Search, first_number
 from drlrun.launch.sizing import usable_workers

@@ -22,8 +22,8 @@ from drlrun.config.jobs import CompareConfig
 from drlrun.config.typed import build
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result, read_sweep
-from drlrun.core.text import printable
-from drlrun.display.terminal import make_console, number, shell_path
+from drlrun.core.text import number, printable
+from drlrun.display.terminal import make_console, shell_path
 from drlrun.display.verdict import print_comparison, print_files
 from drlrun.launch import cluster
 from drlrun.launch.pool import Event, Pool
@@ -77,7 +77,7 @@ def conclude(root: Path, painter: Painter, judged: CompareConfig | None = None) 
     print_comparison(comparison)
     with painter:
         write_report(comparison, root / FOLDER, painter)
-    print_files(root / FOLDER)
+    print_files(root / FOLDER, root)
 
 
 def exit_status(root: Path, folders: list[Path]) -> int:

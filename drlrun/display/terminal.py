@@ -1,6 +1,5 @@
-"""How every command shows text, paths and scores."""
+"""How every command shows text and paths."""
 
-import math
 import shlex
 from pathlib import Path
 
@@ -19,9 +18,3 @@ def make_console() -> Console:
 
 def shell_path(path: Path) -> str:
     return printable(shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)), 4096)
-
-
-def number(value: float) -> str:
-    if not math.isfinite(value):
-        return "–"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"

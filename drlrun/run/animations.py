@@ -6,13 +6,13 @@ from pathlib import Path
 
 from tensorboard.compat.proto.summary_pb2 import Summary
 
+from drlrun.core import layout
 from drlrun.core.events import EventWriter
 from drlrun.envs.film import filmed
 from drlrun.envs.settings import EnvConfig
 from drlrun.evaluation.episodes import Evaluator, evaluate
 from drlrun.run.checkpoints import DIGITS
 
-FOLDER = "animations"
 TAG = "eval/episode"
 
 
@@ -34,4 +34,4 @@ def show_animation(events: EventWriter, folder: Path, step: int) -> None:
 
 
 def _path(folder: Path, step: int) -> Path:
-    return folder / FOLDER / f"step_{step:0{DIGITS}}.gif"
+    return folder / layout.ANIMATIONS / f"step_{step:0{DIGITS}}.gif"

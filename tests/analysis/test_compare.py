@@ -9,25 +9,13 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from drlrun.analysis.comparison import compare
-from drlrun.analysis.figure import draw
 from drlrun.analysis.runs import load_results
-from drlrun.analysis.tables import to_plain, write_tables
+from drlrun.analysis.tables import write_tables
 from drlrun.cli.main import main
 from drlrun.core.errors import UsageError
+from drlrun.core.text import number
 from drlrun.display.verdict import print_comparison
-from tests.analysis.fake_runs import write_group, write_run
-
-LOW, HIGH = [10, 12, 11, 13, 9], [50, 52, 51, 53, 49]
-DQN = {"algo.name": "dqn"}
-
-
-def report(root, **options):
-    plain = to_plain(compare(load_results(root), **options))
-    return json.loads(json.dumps(plain, allow_nan=False))
-
-
-def by_label(plain, key):
-    return {group["label"]: group[key] for group in plain["groups"]}
+from tests.analysis.fake_runs import DQN, HIGH, LOW, by_label, report, write_group, write_run
 
 
 def printed(root, capsys):
@@ -61,6 +49,23 @@ def test_overlapping_groups_have_no_clear_difference(tmp_path, capsys):
     write_group(tmp_path, LOW)
     write_group(tmp_path, [score + 1 for score in LOW], DQN)
     assert "dqn and ppo: no clear difference" in printed(tmp_path, capsys)
+
+
+def test_the_verdict_comes_first_and_each_score_has_its_seed(tmp_path, capsys):
+    write_group(tmp_path, LOW)
+    write_group(tmp_path, HIGH, DQN)
+    write_group(tmp_path, HIGH[::-1], {"algo.name": "sac"})
+    lines = printed(tmp_path, capsys).strip().splitlines()
+    assert lines[1] == "  A-v0  dqn is higher than ppo, and shows no clear difference from sac"
+    assert "  ppo  0: 10.0  1: 12.0  2: 11.0  3: 13.0  4: 9" in lines
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(0.54231, "0.542"), (-0.0, "0"), (9.997, "10.0"), (-487.23, "-487.2"), (999.97, "1,000"), (3e12, "3e+12")],
+)
+def test_numbers(value, text):
+    assert number(value) == text
 
 
 def test_equal_scores_show_no_spread_and_no_difference(tmp_path, capsys):
@@ -103,7 +108,7 @@ def test_runs_without_a_score_are_listed_with_the_reason(tmp_path, capsys):
     assert by_label(plain, "mean") == {"algo=dqn": None, "algo=ppo": 11}
     assert len(plain["left_out"]) == 8
     text = printed(tmp_path, capsys)
-    for words in ("failed: ValueError: boom", "interrupted", "not finite", "not started", "format 99", "5/9", "0/1"):
+    for words in ("failed: ValueError: boom", "interrupted", "not finite", "not started", "format 99", "5/10", "0/1"):
         assert words in text
 
 
@@ -213,10 +218,3 @@ def test_negative_scores_stay_numbers_in_csv(tmp_path):
     write_tables(compare(load_results(tmp_path)), tmp_path)
     with (tmp_path / "runs.csv").open() as file:
         assert [row["final"] for row in csv.DictReader(file)] == ["-5.0", "-7.0"]
-
-
-def test_the_figure_shows_the_mean_and_every_seed(tmp_path):
-    write_group(tmp_path, LOW)
-    curves, seeds = draw(compare(load_results(tmp_path))).axes
-    assert curves.lines[0].get_xydata().tolist() == [[0, 0], [1000, 11]]
-    assert seeds.lines[0].get_ydata().tolist() == LOW
