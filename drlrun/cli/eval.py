@@ -1,6 +1,7 @@
 """Evaluate a run's policy, film it, or draw its values.
 
-With no options it repeats the run's last evaluation.
+With no options it repeats the run's last evaluation. Given a sweep, it plays all its runs on the same episodes, and
+compares them.
 
 examples:
   drlrun eval RUN --episodes 100 --seed 1
@@ -8,6 +9,7 @@ examples:
   drlrun eval RUN --video policy.mp4        or .gif
   drlrun eval RUN --window                  watch it live
   drlrun eval RUN --values values.png       on FrozenLake, CliffWalking or Taxi: learned beside exact
+  drlrun eval SWEEP                         100 episodes for each run, then the comparison
 """
 
 import argparse
@@ -16,23 +18,31 @@ import json
 import statistics
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from drlrun.cli import importing
 from drlrun.cli.outputs import new_file
 from drlrun.cli.policy_options import add_play_options, env_changes, parse, policy_parser
-from drlrun.core.text import printable
+from drlrun.core import layout
+from drlrun.core.errors import UsageError, require
+from drlrun.core.text import counted, number, printable
 
 if TYPE_CHECKING:
     from drlrun.evaluation.episodes import Evaluation
     from drlrun.tools.playback import Playback
 
 WATCHED_EPISODES = 3
+SWEEP_EPISODES = 100
+SWEEP_SEED = 1_000_000  # no usual run's own, whose episodes chose its best policy
+SWEEP_FOLDER = "evaluation"
 
 
 def main(argv: list[str]) -> int:
     arguments = _parse(argv)
     changes = env_changes(arguments.overrides)
+    if not layout.is_run(arguments.run):
+        return _sweep(arguments, changes)
+    require(not arguments.out, "--out is for a sweep's comparison. For one run's figures, use --json.")
     with contextlib.ExitStack() as stack:
         video, values = (
             path and stack.enter_context(new_file(path, suffixes, arguments.overwrite))
@@ -64,28 +74,58 @@ def main(argv: list[str]) -> int:
     return 0
 
 
+def _sweep(arguments: argparse.Namespace, changes: dict[str, Any]) -> int:
+    shown = arguments.video or arguments.window or arguments.values
+    require(not shown, f"Only one run can be shown. Name one, such as {layout.find_runs(arguments.run)[-1]}")
+    with importing():
+        from rich.console import Console
+        from rich.progress import track
+
+        from drlrun.analysis.comparison import compare
+        from drlrun.analysis.runs import TRAINING_RETURN, load_results
+        from drlrun.cli.compare import report
+        from drlrun.tools.rescore import rescore
+
+    runs, console = load_results(arguments.run, [TRAINING_RETURN]), Console(stderr=True)
+    episodes, seed = arguments.episodes or SWEEP_EPISODES, SWEEP_SEED if arguments.seed is None else arguments.seed
+    policy = "best" if arguments.best else "last"
+    plan = f"Playing the {policy} policy of each run on the same {counted(episodes, 'episode')} (--seed {seed})"
+    print(plan, file=sys.stderr if arguments.json else sys.stdout)
+    with contextlib.redirect_stdout(sys.stderr):  # an env may print
+        scored = rescore(runs, episodes, seed, arguments.best, arguments.stochastic, changes)
+        bar = track(scored, "", len(runs), console=console, transient=True, disable=not console.is_interactive)
+        comparison = compare(list(bar))
+    if not any(run.finished for run in comparison.runs):
+        run = comparison.runs[0]
+        raise UsageError(f"No run could be played. {run.folder}: {run.result.get('error') or run.status}")
+    report(comparison, arguments.out or arguments.run / SWEEP_FOLDER, arguments.json)
+    return 0
+
+
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = policy_parser("eval", __doc__)
-    add_play_options(parser, f"how many to play (default: the run's eval.episodes; {WATCHED_EPISODES} when shown)")
+    defaults = f"the run's eval.episodes; {WATCHED_EPISODES} when shown; {SWEEP_EPISODES} for a sweep"
+    add_play_options(parser, f"how many to play (default: {defaults})")
     shown = parser.add_mutually_exclusive_group()
     shown.add_argument("--video", type=Path, metavar="FILE", help="film the episodes, as .mp4 or .gif")
     shown.add_argument("--window", action="store_true", help="show the episodes live")
     parser.add_argument("--values", type=Path, metavar="FILE", help="on a tabular env, draw values and greedy actions")
     parser.add_argument("--json", action="store_true", help="print only JSON")
-    return parse(parser, argv)
+    parser.add_argument("--out", type=Path, metavar="DIR", help=f"for a sweep's files (SWEEP/{SWEEP_FOLDER})")
+    return parse(parser, argv, sweeps=True)
 
 
 def _summary(playback: "Playback", evaluation: "Evaluation", stochastic: bool) -> list[str]:
     returns, config = evaluation.returns, playback.config
     policy = f"{'best' if playback.best else 'last'} policy, {'sampled' if stochastic else 'greedy'} actions"
-    played = f"Played {len(returns):,} episode{'s' * (len(returns) > 1)} of {printable(config.env.id)}"
-    score = f"Return {statistics.fmean(returns):,.5g}"
+    played = f"Played {counted(len(returns), 'episode')} of {printable(config.env.id)}"
+    score = f"Return {number(statistics.fmean(returns))}"
     if min(returns) < max(returns):
         error = statistics.stdev(returns) / len(returns) ** 0.5
-        score += f" ± {error:,.3g} (standard error), from {min(returns):,.5g} to {max(returns):,.5g}"
+        score += f" ± {number(error)} (standard error), from {number(min(returns))} to {number(max(returns))}"
     elif len(returns) > 1:
         score += " in every one"
-    if evaluation.returns_before:
-        score += f"\n       after adapting to each task, and {statistics.fmean(evaluation.returns_before):,.5g} before"
-    length = f"Length {statistics.fmean(evaluation.lengths):,.5g} steps on average"
+    if before := evaluation.returns_before:
+        score += f"\n       after adapting to each task, and {number(statistics.fmean(before))} before"
+    length = f"Length {number(statistics.fmean(evaluation.lengths))} steps on average"
     return [f"{played} ({config.algo.name}, {policy})", score, length]

@@ -28,11 +28,11 @@ def add_play_options(parser: Parser, episodes_help: str) -> None:
     add("--stochastic", action="store_true", help="sample the actions in place of taking the greedy ones")
 
 
-def parse(parser: Parser, argv: list[str]) -> argparse.Namespace:
+def parse(parser: Parser, argv: list[str], sweeps: bool = False) -> argparse.Namespace:
     arguments = parser.parse_intermixed_args(argv)
     runs = layout.find_runs(arguments.run)
     require(runs, f"There is no run in {arguments.run}. Give the folder that `drlrun train` printed.")
-    require(runs == [arguments.run], f"{arguments.run} is a folder of runs. Name one, such as {runs[-1]}")
+    require(sweeps or runs == [arguments.run], f"{arguments.run} is a folder of runs. Name one, such as {runs[-1]}")
     return arguments
 
 

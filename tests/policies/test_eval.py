@@ -98,8 +98,8 @@ def test_refusals_leave_no_file(run, arguments, message, capsys, tmp_path, monke
     assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
 
 
-def test_a_folder_of_runs_is_refused(run, capsys):
-    assert drlrun("eval", run.parent) == 2
+def test_a_folder_of_runs_is_refused_where_one_policy_is_needed(run, tmp_path, capsys):
+    assert drlrun("collect", run.parent, "--out", tmp_path / "steps.npz") == 2
     assert f"such as {run}" in capsys.readouterr().err
 
 
