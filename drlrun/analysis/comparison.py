@@ -1,98 +1,27 @@
 """From runs to a verdict: a score for each seed, a summary for each group, and a test for each pair."""
 
-import itertools
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from drlrun.analysis import stats
 from drlrun.analysis.across_envs import AcrossEnvs, across_envs
-from drlrun.analysis.curves import first_reaching, mean_height, shared_span
-from drlrun.analysis.divergence import counted_curves, direction, worst_value
-from drlrun.analysis.groups import Group, group_runs, other_differences
+from drlrun.analysis.divergence import counted_curves, worst_value
+from drlrun.analysis.groups import Group, group_runs
 from drlrun.analysis.identity import CODE, partition
+from drlrun.analysis.pairs import Pair, judge_pairs
 from drlrun.analysis.runs import RETURN, Curve, PathLike, Run, Runs, dataframe
+from drlrun.analysis.summary import Stat, Summary, summarise
 from drlrun.core.errors import UsageError, require, suggestion
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-Stat = Literal["final", "auc"]
 TASK_KEYS = ("env.kwargs.", "env.wrappers", "env.max_episode_steps", "env.finite_horizon", "eval.env_kwargs.")
-
-
-@dataclass(eq=False)
-class Summary:
-    """A group's figures. The arrays have one entry for each run that counts."""
-
-    label: str
-    name: str  # for people: the user's own label, or else the group's name
-    group: Group
-    runs: list[Run]  # those that count: finished or diverged
-    curves: list[Curve]
-    scores: np.ndarray
-    finals: np.ndarray
-    areas: np.ndarray  # NaN where a curve has no area
-    differences: dict[str, str]  # settings that differ from a rival's but are not in the label
-
-    @property
-    def mean(self) -> float:
-        return float(self.scores.mean()) if self.runs else math.nan
-
-    @property
-    def interval(self) -> stats.Interval | None:
-        return stats.interval(self.scores)
-
-    @property
-    def diverged(self) -> int:
-        return sum(run.diverged for run in self.runs)
-
-    @property
-    def unit(self) -> str:
-        return _unit(self.runs)
-
-    @property
-    def solved_return(self) -> float | None:
-        return _known(self.runs, "solved_return", None)
-
-    @cached_property
-    def steps_to_solve(self) -> np.ndarray:
-        """Infinity for a seed that never got there, or diverged. Empty if the env has no threshold."""
-        mark = self.solved_return
-        if mark is None:
-            return np.empty(0)
-        return np.array([math.inf if run.diverged else first_reaching(run.logged(RETURN), mark) for run in self.runs])
-
-    @property
-    def median_steps_to_solve(self) -> float:
-        """Over all seeds, so it is infinite unless most of them got there."""
-        return float(np.median(self.steps_to_solve)) if len(self.steps_to_solve) else math.nan
-
-    @property
-    def wall_seconds(self) -> float:
-        times = [run.result.get("wall_seconds") for run in self.runs if run.finished]
-        return float(np.mean([seconds for seconds in times if seconds is not None] or math.nan))
-
-
-@dataclass
-class Pair:
-    a: Summary  # has the higher mean
-    b: Summary
-    p: float | None = None  # adjusted for the number of pairs; None if either has fewer than two seeds
-
-    @property
-    def significant(self) -> bool:
-        return self.p is not None and self.p < stats.ALPHA
-
-    @property
-    def verdict(self) -> str:
-        return "too few seeds to tell" if self.p is None else "higher" if self.significant else "no clear difference"
 
 
 @dataclass(repr=False)
@@ -181,12 +110,12 @@ def compare(
             reasons |= {run: f"diverged before any run logged {metric}" for run in everyone if run.diverged}
         curves |= {g: counted_curves([run for run in g.runs if run not in reasons], metric, worst) for g in rivals}
 
-    summaries = _summarise(curves, stat, labels)
+    summaries = summarise(curves, stat, labels)
     scored = [summary for summary in summaries if summary.runs]
     by_method = partition(scored, lambda summary: summary.group.method)
     scores = {method: {s.group.env: s.scores for s in same} for method, same in by_method.items()}
     _require_known(labels, summaries, metric)
-    pairs, across = _test_pairs(scored, metric, stat), across_envs(scores, references)
+    pairs, across = judge_pairs(scored, metric, stat), across_envs(scores, references)
     notes = _notes(summaries)
     return Comparison(metric, stat, Runs(runs), summaries, pairs, across, list(reasons.items()), notes, labels)
 
@@ -214,67 +143,6 @@ def _why_unscored(run: Run, metric: str, stat: Stat) -> str | None:
     if not np.isfinite(values[-1] if stat == "final" else values).all():
         return f"{metric} is not finite"
     return f"logged {metric} once, which gives no area" if stat == "auc" and len(values) == 1 else None
-
-
-def _known(runs: Iterable[Run], key: str, default: Any) -> Any:
-    """What the first run that got far enough to know it has in its result."""
-    return next((run.result[key] for run in runs if run.result.get(key) is not None), default)
-
-
-def _unit(runs: Iterable[Run]) -> str:
-    return _known(runs, "unit", "env steps")
-
-
-def _summarise(counted: dict[Group, dict[Run, Curve]], stat: Stat, labels: Mapping[str, str]) -> list[Summary]:
-    differences = other_differences(list(counted))
-    several_envs = len({group.env for group in counted}) > 1
-    summaries = []
-    for (env, _), rivals in partition(counted, lambda group: (group.env, _unit(group.runs))).items():
-        areas = _areas({run: curve for group in rivals for run, curve in counted[group].items()})
-        require(
-            stat == "final" or np.isfinite(list(areas.values())).all(),
-            f"The curves on {env} share no range of steps, so their areas cannot be compared. Use --stat final.",
-        )
-        for group in rivals:
-            runs, curves = list(counted[group]), list(counted[group].values())
-            finals = np.array([curve.values[-1] for curve in curves])
-            heights = np.array([areas.get(run, math.nan) for run in runs])
-            label = f"env={env} {group.method}" if several_envs else group.method
-            name = labels.get(group.name, labels.get(group.method, group.name))
-            scores = finals if stat == "final" else heights
-            summaries.append(Summary(label, name, group, runs, curves, scores, finals, heights, differences[group]))
-    return summaries
-
-
-def _areas(rivals: dict[Run, Curve]) -> dict[Run, float]:
-    """Over the steps that all the rivals cover, so that a longer budget earns no larger area."""
-    curves = {run: curve for run, curve in rivals.items() if len(curve.steps) > 1}
-    start, end = shared_span(list(curves.values())) if curves else (0, 0)
-    return {run: mean_height(curve, start, end) if start < end else math.nan for run, curve in curves.items()}
-
-
-def _test_pairs(summaries: list[Summary], metric: str, stat: Stat) -> list[Pair]:
-    """Only groups on one env are compared, and areas only where the steps count the same thing."""
-    leagues = partition(summaries, lambda summary: (summary.group.env, stat == "auc" and summary.unit))
-    ranked = (sorted(league, key=lambda summary: -summary.mean) for league in leagues.values())
-    pairs = [Pair(a, b) for league in ranked for a, b in itertools.combinations(league, 2)]
-    index = {summary: i for i, summary in enumerate(s for s in summaries if len(s.runs) > 1)}
-    testable = [pair for pair in pairs if pair.a in index and pair.b in index]
-    raw = stats.p_values([summary.scores for summary in index], [(index[p.a], index[p.b]) for p in testable])
-    raw = np.maximum(raw, [_p_by_rank(pair, direction(metric)) for pair in testable])
-    for pair, p in zip(testable, stats.holm(raw), strict=True):
-        pair.p = float(p)
-    return pairs
-
-
-def _p_by_rank(pair: Pair, better: int) -> float:
-    """A diverged seed's stand-in score may be too kind, so its group must also win with that seed ranked last."""
-    both = [pair.a, pair.b][::better]
-    if not both[0].diverged:
-        return 0
-    last = min((better * summary.scores).min() for summary in both) - 1
-    winner, loser = (np.where([run.diverged for run in s.runs], last, better * s.scores) for s in both)
-    return stats.improvement_p_value([winner], [loser]) if stats.improvement(winner, loser) > 0.5 else 1
 
 
 def _notes(summaries: list[Summary]) -> list[str]:

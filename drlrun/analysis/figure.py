@@ -13,12 +13,13 @@ from matplotlib.gridspec import SubplotSpec
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from drlrun.analysis.across_figure import draw_across
-from drlrun.analysis.comparison import Comparison, Summary
+from drlrun.analysis.comparison import Comparison
 from drlrun.analysis.curves import mean_band
 from drlrun.analysis.identity import partition
 from drlrun.analysis.look import BANDS, Look
 from drlrun.analysis.page import caveats, losses, seed_counts
 from drlrun.analysis.style import COLOURS, framed, label, pens, styled
+from drlrun.analysis.summary import Summary
 from drlrun.core.errors import require
 
 MAX_CURVES = len(COLOURS)

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from drlrun.analysis.across_envs import AcrossEnvs, Improvement, featured
-from drlrun.analysis.comparison import TASK_KEYS, Comparison, Pair, Summary
+from drlrun.analysis.comparison import TASK_KEYS, Comparison
 from drlrun.analysis.divergence import direction
 from drlrun.analysis.identity import CODE, partition
 from drlrun.analysis.markup import Block, Heading, Line, Listing, Table
+from drlrun.analysis.pairs import Pair
+from drlrun.analysis.summary import Summary
 from drlrun.analysis.tables import why_no_interval
 from drlrun.core.text import counted, number
 

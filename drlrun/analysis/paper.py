@@ -1,9 +1,10 @@
 """The table for a paper: a row for each method and a column for each env, with no more digits than are known."""
 
-from drlrun.analysis.comparison import Comparison, Summary
+from drlrun.analysis.comparison import Comparison
 from drlrun.analysis.divergence import direction
 from drlrun.analysis.markup import Table
 from drlrun.analysis.page import caveats, losses, seed_counts
+from drlrun.analysis.summary import Summary
 from drlrun.core.text import number
 
 MOST_ENVS_ACROSS = 3  # more go down the page, unless the methods are more still

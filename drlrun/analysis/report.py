@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from drlrun.analysis.bands import write_bands
+from drlrun.analysis.board.bands import write_bands
 from drlrun.analysis.comparison import Comparison
 from drlrun.analysis.look import Look
 from drlrun.analysis.markup import table_as_latex, table_as_markdown

@@ -10,7 +10,9 @@ import numpy as np
 
 from drlrun.analysis import stats
 from drlrun.analysis.across_envs import AcrossEnvs, featured
-from drlrun.analysis.comparison import Comparison, Pair, Summary
+from drlrun.analysis.comparison import Comparison
+from drlrun.analysis.pairs import Pair
+from drlrun.analysis.summary import Summary
 
 Row = dict[str, Any]
 

@@ -24,7 +24,7 @@ def main(argv: list[str]) -> int:
     arguments = parser.parse_args(argv)
     require(arguments.path.is_dir(), f"There is no folder {arguments.path}. Name one, or start with `drlrun train`.")
     require(arguments.port is None or 0 <= arguments.port < 2**16, "--port must be from 0 to 65535.")
-    from drlrun.analysis.board import has_seeds, serve
+    from drlrun.analysis.board.server import has_seeds, serve
 
     address = serve(arguments.path, arguments.port, means=not arguments.runs and has_seeds(arguments.path))
     print(f"TensorBoard shows {arguments.path} at {address} (Ctrl-C stops it)", flush=True)

@@ -82,7 +82,7 @@ def _sweep(arguments: argparse.Namespace, changes: dict[str, Any]) -> int:
         from rich.progress import track
 
         from drlrun.analysis.comparison import compare
-        from drlrun.analysis.runs import TRAINING_RETURN, load_results
+        from drlrun.analysis.runs import RETURN, TRAINING_RETURN, load_results
         from drlrun.cli.compare import report
         from drlrun.tools.rescore import rescore
 
@@ -94,7 +94,7 @@ def _sweep(arguments: argparse.Namespace, changes: dict[str, Any]) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # an env may print
         scored = rescore(runs, episodes, seed, arguments.best, arguments.stochastic, changes)
         bar = track(scored, "", len(runs), console=console, transient=True, disable=not console.is_interactive)
-        comparison = compare(list(bar))
+        comparison = compare(list(bar), labels={RETURN: f"return on {counted(episodes, 'shared episode')}"})
     if not any(run.finished for run in comparison.runs):
         run = comparison.runs[0]
         raise UsageError(f"No run could be played. {run.folder}: {run.result.get('error') or run.status}")

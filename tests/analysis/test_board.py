@@ -11,8 +11,8 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.program import TensorBoard
 from werkzeug.test import Client
 
-from drlrun.analysis import provider
-from drlrun.analysis.board import QUERY, has_seeds
+from drlrun.analysis.board import provider
+from drlrun.analysis.board.server import QUERY, has_seeds
 from drlrun.core.events import EventWriter
 from tests.analysis.fake_runs import DIVERGED, DQN, HIGH, LOW, write_group, write_run
 

@@ -12,7 +12,7 @@ from tensorboard.data import provider
 from tensorboard.plugins.hparams import api_pb2, metadata
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
-from drlrun.analysis.overview import Overview, overview
+from drlrun.analysis.board.overview import Overview, overview
 from drlrun.analysis.runs import RETURN, Run, load_run
 from drlrun.core import layout
 from drlrun.core.errors import UsageError

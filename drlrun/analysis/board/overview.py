@@ -13,12 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
-from drlrun.analysis.comparison import Stat, compare
+from drlrun.analysis.comparison import compare
 from drlrun.analysis.curves import common_steps
 from drlrun.analysis.divergence import counted_curves, worst_value
 from drlrun.analysis.groups import Group, group_runs, other_differences
 from drlrun.analysis.identity import NAMES, partition
 from drlrun.analysis.runs import EMPTY, RETURN, TRAINING_RETURN, Curve, Run
+from drlrun.analysis.summary import Stat
 from drlrun.core import layout
 from drlrun.core.errors import UsageError
 from drlrun.core.records import config_text

@@ -11,9 +11,9 @@ from urllib.parse import quote, urlencode
 from tensorboard.backend.application import TensorBoardWSGIApp
 from tensorboard.program import TensorBoard, TensorBoardServerException
 
+from drlrun.analysis.board.overview import SAME_COLOUR
+from drlrun.analysis.board.provider import SweepProvider
 from drlrun.analysis.groups import group_runs
-from drlrun.analysis.overview import SAME_COLOUR
-from drlrun.analysis.provider import SweepProvider
 from drlrun.analysis.runs import RETURN, load_run
 from drlrun.core import layout
 from drlrun.core.errors import UsageError

@@ -1,0 +1,1 @@
+"""What TensorBoard is given: a sweep's means as it runs, and a comparison's bands."""
