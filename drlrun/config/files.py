@@ -58,10 +58,10 @@ class ConfigFiles:
         return stacked(*(file.values for file in self.parts(group, name)))
 
     def take_snapshot(self) -> Snapshot:
-        """All built-in files, and those of the user's that have been read."""
-        texts = {file.relative_to(BUILT_IN).as_posix(): file.read_text("utf-8") for file in BUILT_IN.rglob("*.yaml")}
-        before = self.snapshot or Snapshot(built_in=dict(sorted(texts.items())))
-        return dataclasses.replace(before, own=before.own | self.search_path.own_texts())
+        """All built-in files, the user's options for our groups, and their other files that have been read."""
+        before = self.snapshot or Snapshot(built_in=_texts(BUILT_IN, "**/*.yaml"))
+        own = [_texts(folder, f"{group}/**/*.yaml") for folder in reversed(self.folders) for group in GROUPS]
+        return dataclasses.replace(before, own=stacked(before.own, *own, self.search_path.own_texts()))
 
     def is_group(self, key: str) -> bool:
         return key in GROUPS or ("." not in key and self.search_path.has_group(key))
@@ -122,3 +122,8 @@ class ConfigFiles:
     def _parts(self, group: str, name: str) -> list[File]:
         with explained(f"Cannot read {group}/{name}.yaml"):
             return self.search_path.read(f"{group}/{name}")
+
+
+def _texts(folder: Path, pattern: str) -> dict[str, str]:
+    files = sorted(file for file in folder.glob(pattern) if file.is_file())
+    return {file.relative_to(folder).as_posix(): file.read_text("utf-8-sig", "replace") for file in files}

@@ -1,6 +1,5 @@
 """A search's arguments: its own settings, the values that stay fixed, and the space to search."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,8 +104,6 @@ def check(space: Space, files: ConfigFiles) -> list[Plan]:
     extremes = space.extremes()
     contexts = [*({key: values[end] for key, values in extremes.items()} for end in (0, -1)), {}]
     plans = []
-    with contextlib.suppress(UsageError):  # the rematch will need the files of the untuned arm
-        compose(space, {}, files)
     for key, values in extremes.items():
         plans += [_first_valid(space, [context | {key: value} for context in contexts], files) for value in values]
         whole = type(flatten(to_plain(plans[-1].jobs[0].config)).get(key)) is int
@@ -127,7 +124,7 @@ def _first_valid(space: Space, candidates: list[Params], files: ConfigFiles) -> 
 
 
 def remember(root: Path, overrides: list[str], files: ConfigFiles) -> None:
-    """With the config files as they are now. Of the user's it keeps those that `check` has read."""
+    """With the config files as they are now."""
     record = {"format": layout.FORMAT, "overrides": overrides, "config_dirs": [str(path) for path in files.folders]}
     write_text(root / layout.SWEEP, config_text(record | {"config_files": vars(files.take_snapshot())}))
 
