@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor, nn
 
 from drlrun.core.errors import RunError, require
+from drlrun.core.machine import total_memory
 from drlrun.data.frames import Frames
 from drlrun.data.priorities import Priorities
 from drlrun.data.transitions import Transitions
@@ -46,7 +46,7 @@ class Replay(nn.Module):
 
     @classmethod
     def require_room(cls, spaces: Spaces, capacity: int, num_envs: int, key: str) -> None:
-        needed, memory = cls.bytes_needed(spaces, capacity, num_envs), psutil.virtual_memory().total
+        needed, memory = cls.bytes_needed(spaces, capacity, num_envs), total_memory()
         require(
             needed < memory,
             f"{key}={capacity} needs {needed / 1e9:,.1f} GB, "

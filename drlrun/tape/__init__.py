@@ -9,7 +9,7 @@ On a GPU, `graph` takes the place of `lowering`, `replay` and `machine`.
 from drlrun.tape.loops import on_arrays, repeat, scan
 from drlrun.tape.machine.native import blas_info
 from drlrun.tape.machine.native import interpreter as warm_up
-from drlrun.tape.threads import divide_cores, usable_cores, use_threads
+from drlrun.tape.threads import divide_cores, use_threads
 from drlrun.tape.trees import TapeError
 from drlrun.tape.wrapper import Tape, engine
 
@@ -25,7 +25,6 @@ __all__ = [
     "repeat",
     "scan",
     "tape",
-    "usable_cores",
     "use_threads",
     "warm_up",
 ]

@@ -6,6 +6,7 @@ import threading
 
 import numpy as np
 
+from drlrun.core.machine import usable_cores
 from drlrun.tape.machine import native
 from drlrun.tape.machine import opcodes as o
 
@@ -57,10 +58,6 @@ def use_threads(count: int | None) -> None:
 def divide_cores(processes: int) -> None:
     """This process is one of several that work at once, so only its share of the cores can be spare."""
     CREW.processes = processes
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Race:
