@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
 
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
+from drlrun.core.machine import total_memory
 from drlrun.data.fitting import fit_actions, fit_flags, fit_leaf, fit_numbers, require_allowed
 from drlrun.data.transitions import Transitions
 from drlrun.envs.make import Spaces
@@ -28,14 +28,14 @@ def write_dataset(path: Path, steps: Transitions, spaces: Spaces) -> None:
         arrays |= {leaf_name(field, leaf): values for leaf, values in leaves.items()}
         arrays |= {mask_name: masks} if masks.size else {}
     with path.open("wb") as file:  # given a name, NumPy may add to it
-        np.savez_compressed(file, allow_pickle=False, format=layout.FORMAT, **arrays)
+        np.savez_compressed(file, format=layout.FORMAT, **arrays)
 
 
 def read_npz(path: Path) -> Arrays:
     require(zipfile.is_zipfile(path), "It is not a .npz archive. Write it with numpy.savez or `drlrun collect`.")
     try:
         with np.load(path, allow_pickle=False) as archive:
-            size, memory = sum(member.file_size for member in archive.zip.infolist()), psutil.virtual_memory().total
+            size, memory = sum(member.file_size for member in archive.zip.infolist()), total_memory()
             require(size < memory, f"It needs {size / 1e9:,.1f} GB, and this machine has {memory / 1e9:,.1f} GB.")
             layout.check_format(np.asarray(archive.get("format", layout.FORMAT)).squeeze().tolist(), path)
             return {name: _array(archive, name) for name in archive.files}

@@ -1,5 +1,6 @@
 """Checkpoints: NumPy archives of arrays and a JSON header. Nothing is pickled, and the zip's CRCs reveal damage."""
 
+import contextlib
 import json
 import logging
 import zipfile
@@ -14,6 +15,7 @@ from drlrun.core.errors import UsageError, require
 from drlrun.core.files import replacing
 
 HEADER = "header"
+STRAY = "allow_pickle"  # an array that drlrun 0.1.0 added by mistake under NumPy 2.0 and 2.1
 DIGITS = 13  # of the step in a file's name, so that names sort by step
 
 
@@ -37,8 +39,10 @@ def prefixed(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray
 def write(path: Path, checkpoint: Checkpoint) -> None:
     header = checkpoint.header | {"format": layout.FORMAT, "arrays": len(checkpoint.arrays)}
     arrays = checkpoint.arrays | {HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}
-    with replacing(path) as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
 def read(path: Path, prefix: str = "") -> Checkpoint:
@@ -47,7 +51,8 @@ def read(path: Path, prefix: str = "") -> Checkpoint:
         with zipfile.ZipFile(path) as archive:
             header = json.loads(_array(archive, HEADER).tobytes())
             layout.check_format(header["format"], path)
-            names = [name.removesuffix(".npy") for name in archive.namelist() if name != f"{HEADER}.npy"]
+            names = [name.removesuffix(".npy") for name in archive.namelist()]
+            names = [name for name in names if name not in (HEADER, STRAY)]
             if len(names) != header["arrays"]:
                 raise ValueError("arrays are missing")
             return Checkpoint(header, {name: _array(archive, name) for name in names if name.startswith(prefix)})
@@ -80,7 +85,8 @@ def save(folder: Path, step: int, checkpoint: Checkpoint) -> None:
     paths = saved(folder)
     position = paths.index(path)
     for spare in paths[:position][:-1] + paths[position + 1 :]:
-        spare.unlink()
+        with contextlib.suppress(PermissionError):  # on Windows, while `eval` reads it; the next save tries again
+            spare.unlink()
 
 
 def latest(folder: Path, prefix: str = "") -> Checkpoint | None:
