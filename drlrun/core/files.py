@@ -2,11 +2,26 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from drlrun.core.errors import RunError
+
+# Windows refuses to replace or remove a file while another program reads it, as a virus scanner or `compare` may.
+PAUSES = [0.005 * 2**attempt for attempt in range(10)] if sys.platform == "win32" else []
+
+Answer = TypeVar("Answer")
+
+
+def patiently(action: Callable[..., Answer], *args: Any) -> Answer:
+    for seconds in PAUSES:
+        with contextlib.suppress(PermissionError):
+            return action(*args)
+        time.sleep(seconds)
+    return action(*args)
 
 
 @contextlib.contextmanager
@@ -30,7 +45,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            patiently(partial.replace, path)
         finally:
             partial.unlink(missing_ok=True)
 

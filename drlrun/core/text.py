@@ -2,6 +2,10 @@
 
 import math
 import re
+import sys
+
+LONGEST_NAME = 96 if sys.platform == "win32" else 255  # on Windows, a whole path has at most 260 characters
+WINDOWS_DEVICES = re.compile(r"(?i)(con|prn|aux|nul|(com|lpt)[0-9¹²³])(\.|$)")
 
 
 def printable(text: str, limit: int = 200) -> str:
@@ -11,9 +15,10 @@ def printable(text: str, limit: int = 200) -> str:
 
 
 def folder_name(text: str, limit: int = 80) -> str:
-    """One component of a path, whatever the text."""
+    """One component of a path, whatever the text. Windows can open it too, wherever it was made."""
     name = re.sub(r"[^\w.,=+-]+|\.{2,}|^[.-]", "_", text)
-    return name.encode()[:limit].decode(errors="ignore") or "_"
+    name = re.sub(r"\.$", "_", name.encode()[: min(limit, LONGEST_NAME)].decode(errors="ignore"))
+    return name if name and not WINDOWS_DEVICES.match(name) else f"_{name}"
 
 
 def number(value: float) -> str:
