@@ -1,16 +1,13 @@
 """The `drlrun` program: find the command, run it, and turn its outcome into an exit status."""
 
-import atexit
-import contextlib
-import gc
 import importlib
-import io
-import os
 import sys
 from typing import NoReturn
 
 from drlrun.cli import COMMANDS
 from drlrun.core.errors import RunError, UsageError, require, suggestion
+from drlrun.core.exits import exit_after
+from drlrun.core.shell import survive_any_encoding
 from drlrun.core.text import printable
 
 HELP = """\
@@ -24,7 +21,7 @@ commands:
 examples:
   drlrun train                                    PPO on CartPole
   drlrun train algo=dqn env=acrobot algo.lr=1e-3
-  drlrun train -m algo=ppo,a2c 'seed=range(5)'    a sweep on all cores, then the comparison
+  drlrun train -m algo=ppo,a2c "seed=range(5)"    a sweep on all cores, then the comparison
   drlrun board                                    the curves of everything in outputs/
   eval "$(drlrun -sc install=bash)"               tab completion; also zsh and fish
 
@@ -32,6 +29,7 @@ examples:
 
 
 def main(argv: list[str] | None = None) -> int:
+    survive_any_encoding()
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except (UsageError, RunError) as error:
@@ -45,22 +43,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def console() -> NoReturn:
-    """The installed program. It skips the interpreter's teardown, which takes most of a second once torch is loaded."""
-    outcome: list[int] = []
-    # Registered first, so it runs last: after threads have been joined and every other exit handler has run.
-    atexit.register(_leave, outcome)
-    outcome.append(main())
-    sys.exit(outcome[0])
-
-
-def _leave(outcome: list[int]) -> None:
-    if not outcome:
-        return
-    left_open = [item for item in gc.get_objects() if issubclass(type(item), io.IOBase)]  # by an env, say
-    for file in (*left_open, sys.stdout, sys.stderr):
-        with contextlib.suppress(Exception):
-            file.flush()
-    os._exit(outcome[0])
+    """The installed program."""
+    exit_after(main)
 
 
 def _dispatch(argv: list[str]) -> int:

@@ -9,14 +9,12 @@ examples:
   drlrun resume SEARCH tune.trials=80  go on with `drlrun tune`
 """
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from drlrun.cli import importing, make_parser
+from drlrun.cli import importing, make_parser, tune
 from drlrun.core import layout
 from drlrun.core.errors import require
-from drlrun.core.records import read_result
 
 LENGTH, DEVICE, JOBS = "total_steps", "device", "hydra.launcher.jobs"
 
@@ -27,45 +25,34 @@ def main(argv: list[str]) -> int:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="one of the keys in the examples")
     arguments = parser.parse_args(argv)
     path: Path = arguments.path
-    folders, is_search = layout.find_runs(path), (path / layout.STUDY).is_file()
-    require(folders or is_search, f"There is no run in {path}. Give the folder that `drlrun train` printed.")
+    if (path / layout.STUDY).is_file():
+        return tune.search(arguments.overrides, resumed=path)
     with importing():
         from drlrun import run
-        from drlrun.cli import tune
         from drlrun.display.run import watch
-        from drlrun.run.devices import require_device
-        from drlrun.run.fence import fence_off
+        from drlrun.launch.resume import reopen
 
-    if is_search:
-        return tune.resume(path, arguments.overrides)
-
-    for folder in folders:  # all of them first: one's config could name another's files
-        fence_off(folder)
     changes = _changes(arguments.overrides, [LENGTH, DEVICE] if layout.is_run(path) else [LENGTH, DEVICE, JOBS])
-    for folder in folders if LENGTH in changes else _unfinished(folders):  # before anything is changed
-        config = run.load_config(folder)
-        require_device(replace(config, device=changes.get(DEVICE, config.device)).device)
-    if LENGTH in changes:
-        run.extend(folders, changes[LENGTH])
-    unfinished = _unfinished(folders)
-    if DEVICE in changes:
-        run.move(unfinished, changes[DEVICE])
-    for folder in unfinished:
-        run.require_idle(folder)
+    unfinished = reopen(path, changes.get(LENGTH), changes.get(DEVICE))
     if not unfinished:
-        print(f"Nothing to resume: it has finished. Add {LENGTH}=N to train for longer.")
+        verdict = "" if layout.is_run(path) else " `drlrun compare` gives its verdict."
+        print(f"Nothing to resume: it has finished.{verdict} Add {LENGTH}=N to train for longer.")
     elif layout.is_run(path):
         with watch(run.load_config(path), path, "Resuming") as progress:
             run.resume(path, progress)
     else:
-        from drlrun.display.sweep import run_sweep
-
-        return run_sweep(path, unfinished, changes.get(JOBS))
+        return _finish(path, unfinished, changes.get(JOBS))
     return 0
 
 
-def _unfinished(folders: list[Path]) -> list[Path]:
-    return [folder for folder in folders if read_result(folder).get("status") != "finished"]
+def _finish(root: Path, folders: list[Path], workers: int | None) -> int:
+    from drlrun.analysis.painter import Painter
+    from drlrun.display.sweep import SweepDisplay
+    from drlrun.launch.sweep import finish_sweep
+
+    with Painter() as painter, SweepDisplay(painter) as display:
+        sweep = finish_sweep(root, folders, workers, display)
+    return 0 if sweep.finished else 1
 
 
 def _changes(overrides: list[str], keys: list[str]) -> dict[str, Any]:

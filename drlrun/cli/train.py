@@ -3,9 +3,9 @@
 examples:
   drlrun train                                        PPO on CartPole
   drlrun train algo=sac env=pendulum seed=1           `drlrun list` names the options
-  drlrun train algo.lr=1e-3 network.hidden=[128,128] total_steps=2e5
+  drlrun train algo.lr=1e-3 "network.hidden=[128,128]" total_steps=2e5
   drlrun train env.id=my_module:MyEnv-v0 env.kwargs.size=5
-  drlrun train -m algo=reinforce estimator=vanilla,reward_to_go 'seed=range(10)'
+  drlrun train -m algo=reinforce estimator=vanilla,reward_to_go "seed=range(10)"
   drlrun train experiment=variance_reduction          a whole study
   drlrun train algo=dqn --cfg job                     every key with its value, without training
 """
@@ -34,7 +34,7 @@ def main(argv: list[str]) -> int:
         from drlrun.run import inputs, train
         from drlrun.tape import use_threads
 
-    use_threads(1)  # while checking: torch's threads, once started, would hang a sweep's forks
+    use_threads(1)  # while checking: once torch has started threads, a sweep cannot fork its workers
     config_files = files.ConfigFiles(arguments.config_dir, arguments.config_name)
     plan = jobs.plan(arguments.overrides, arguments.multirun, config_files)
     hydra_node.apply_settings(plan)
@@ -42,31 +42,25 @@ def main(argv: list[str]) -> int:
         show_config.values(plan, arguments.cfg, arguments.package)
     elif arguments.info:
         show_config.info(plan, INFO if arguments.info == "all" else [arguments.info])
+    elif plan.multirun:
+        return _sweep(plan, painter or Painter())
     else:
-        inputs.check_inputs([job.config for job in plan.jobs])
-        if plan.multirun:
-            return _sweep(plan, painter)
-        config, folder = plan.jobs[0].config, folders.run_folder(plan)
+        config = plan.jobs[0].config
+        inputs.check_inputs([config])
+        folder = folders.run_folder(plan)
         with watch(config, folder) as progress:
             train(config, folder, progress)
     return 0
 
 
-def _sweep(plan: "Plan", painter: Painter | None) -> int:
+def _sweep(plan: "Plan", painter: Painter) -> int:
     with importing():
-        from drlrun.config.folders import sweep_folders
-        from drlrun.config.hydra_node import launcher_jobs, launcher_name, master_config
-        from drlrun.display.sweep import run_on_cluster, run_sweep
-        from drlrun.launch.sizing import usable_workers
-        from drlrun.run import create
+        from drlrun.display.sweep import SweepDisplay
+        from drlrun.launch.sweep import run_sweep
 
-    workers = launcher_jobs(plan) or usable_workers(job.config for job in plan.jobs)
-    root, folders = sweep_folders(plan)
-    for job, folder in zip(plan.jobs, folders, strict=True):
-        create(job.config, folder)
-    if launcher_name(plan) in ("parallel", "basic"):
-        return run_sweep(root, folders, workers, painter)
-    return run_on_cluster(root, folders, master_config(plan), painter)
+    with painter, SweepDisplay(painter) as display:
+        sweep = run_sweep(plan, display)
+    return 0 if sweep.finished else 1
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

@@ -17,6 +17,7 @@ INPUTS = "inputs"
 ANIMATIONS = "animations"
 SWEEP = "multirun.yaml"  # marks the folder that holds a sweep's runs
 STUDY = "study.log"  # beside it, in a hyperparameter search
+TRIALS = "trials"
 
 
 def is_run(path: Path) -> bool:

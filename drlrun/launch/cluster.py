@@ -1,15 +1,21 @@
 """A sweep under another Hydra launcher, such as Ray or submitit. Each task is told only which folder to run."""
 
+import contextlib
 import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+from unittest import mock
 from urllib.parse import quote, unquote
 
+from hydra.core.utils import JobReturn, JobStatus
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from drlrun.config.hydra_adapter import failure, make_launcher
 from drlrun.core import layout
 from drlrun.core.errors import RunError, require
+from drlrun.core.records import read_result
 from drlrun.launch.pool import Pool
 from drlrun.run import mark_failed
 
@@ -28,11 +34,12 @@ def launch(master: DictConfig, root: Path, folders: list[Path]) -> None:
             ray.setdefault("include_dashboard", False)
     launcher = make_launcher(master, functools.partial(_task, Path.cwd()))
     try:
-        outcomes = launcher.launch([[f"+folder='{quote(str(folder.absolute()))}'"] for folder in folders], 0)
+        with _awaiting_every_task() if "submitit_folder" in master.hydra.launcher else contextlib.nullcontext():
+            outcomes = launcher.launch([[f"+folder='{quote(str(folder.absolute()))}'"] for folder in folders], 0)
     except Exception as error:  # the cluster's, since a job's own errors end in its folder
         raise RunError(f"{type(launcher).__name__} failed: {error}") from error
     for folder, outcome in zip(folders, outcomes, strict=True):
-        if (reason := failure(outcome)) is not None:
+        if (reason := failure(outcome)) is not None and read_result(folder).get("status") in (None, "running"):
             mark_failed(folder, reason)
 
 
@@ -41,6 +48,29 @@ def _task(working_folder: Path, job: DictConfig) -> None:
     folder = Path(unquote(job.folder))
     require(layout.is_run(folder), f"This node does not see {folder}. All nodes must share it, at the same path.")
     os.chdir(working_folder)  # where the user's own envs and plugins are
-    with Pool(1, [folder]) as pool:
-        for _ in pool.events():
-            pass
+    pool = Pool(1, [folder])
+    try:
+        with pool:
+            for _ in pool.events():
+                pass
+    except (KeyboardInterrupt, SystemExit) as error:
+        if error is not pool.signals.stop:  # after a signal the job is saved, and its task has done all it can
+            raise
+
+
+@contextlib.contextmanager
+def _awaiting_every_task() -> Iterator[None]:
+    """Hydra's submitit launcher gives up at the first task that left no result, while the others are still running."""
+    from submitit import Job
+
+    def results(job: Any) -> list[JobReturn]:
+        try:
+            return original(job)
+        except RuntimeError:
+            lost = JobReturn(status=JobStatus.FAILED)
+            lost.return_value = f"Its task was cancelled or killed. See {job.paths.stderr}."
+            return [lost]
+
+    original = Job.results
+    with mock.patch.object(Job, "results", results):
+        yield

@@ -4,6 +4,7 @@ Trials run side by side, and a trial's seeds one after another, so that pruning 
 """
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import optuna
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from drlrun.analysis.comparison import RETURN
@@ -22,11 +23,14 @@ from drlrun.config.files import ConfigFiles
 from drlrun.config.schema import RunConfig
 from drlrun.config.typed import convert
 from drlrun.core import layout
-from drlrun.core.errors import UsageError
+from drlrun.core.errors import RunError, UsageError
+from drlrun.core.records import diverged
 from drlrun.core.seeds import child_seed
-from drlrun.launch.pool import Event, Pool
+from drlrun.launch.journal import Journal
+from drlrun.launch.pool import Ended, Event, Pool
 from drlrun.launch.space import Space, compose
-from drlrun.run import Progress, create
+from drlrun.launch.watcher import TrialEnd
+from drlrun.run import Progress, create, load_config
 
 TENTHS = 10  # a run is judged for pruning at each tenth of its length
 ENDED = (TrialState.COMPLETE, TrialState.PRUNED)
@@ -62,36 +66,45 @@ class Search:
         self.study = optuna.create_study(
             study_name="drlrun",
             direction="maximize",
-            storage=JournalStorage(JournalFileBackend(str(root / layout.STUDY))),
+            storage=JournalStorage(Journal(root / layout.STUDY)),
             pruner=median if space.settings.prune else optuna.pruners.NopPruner(),
             load_if_exists=True,
         )
         stream = child_seed(seed, "search", len(self.study.trials))  # or a resumed search would repeat its first draws
         self.study.sampler = optuna.samplers.TPESampler(seed=stream % 2**32)
-        for trial in self.study.get_trials(states=[TrialState.RUNNING]):  # cut short: ask again, in the same folders
-            self.study.enqueue_trial(trial.params, {"first_number": first_number(trial)})
-            self.study.tell(trial.number, state=TrialState.FAIL)
+        self._ask_again()
         self.unasked = max(0, space.settings.trials - len(self.ended()))
         self.running: dict[Path, _Trial] = {}
 
     def ended(self) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False, states=ENDED)
 
-    def best(self) -> FrozenTrial | None:
-        return self.study.best_trial if any(trial.state is TrialState.COMPLETE for trial in self.ended()) else None
+    def best(self) -> TrialEnd | None:
+        """Of the trials that finished all their seeds, so never one with a seed that diverged."""
+        complete = any(trial.state is TrialState.COMPLETE for trial in self.ended())
+        return self._summary(self.study.best_trial) if complete else None
 
-    def run(self, pool: Pool) -> Iterator[Event | FrozenTrial]:
+    def run(self, pool: Pool) -> Iterator[Event | TrialEnd]:
         """Yields the pool's events, and each trial as it ends."""
         yield from self._fill(pool)
         for folder, event in pool.events():
             yield folder, event
             if isinstance(event, Progress):
                 self._judge(folder, event, pool)
-            elif isinstance(event, dict) and not pool.signals.stop:
+            elif isinstance(event, Ended) and not pool.signals.stop:
                 yield from self._advance(folder, event, pool)
                 yield from self._fill(pool)
 
-    def _fill(self, pool: Pool) -> Iterator[FrozenTrial]:
+    def _ask_again(self) -> None:
+        """Queue the trials that were cut short, to go on in the same folders. This too may be cut short."""
+        queued = {first_number(trial) for trial in self.study.get_trials(states=[TrialState.WAITING])}
+        for trial in self.study.get_trials(states=[TrialState.RUNNING]):
+            if first_number(trial) not in queued:
+                params = trial.system_attrs.get("fixed_params", {}) | trial.params
+                self.study.enqueue_trial(params, {"first_number": first_number(trial)})
+            self.study.tell(trial.number, state=TrialState.FAIL)
+
+    def _fill(self, pool: Pool) -> Iterator[TrialEnd]:
         while self.unasked and len(self.running) < pool.workers and not pool.signals.stop:
             self.unasked -= 1
             handle = self.study.ask(self.space.axes)
@@ -100,10 +113,25 @@ class Search:
             except UsageError as error:
                 yield self._fail(handle, str(error))
             else:
+                self._claim_folder(handle, config)
                 self._start_seed(_Trial(handle, config), pool)
 
+    def _claim_folder(self, handle: optuna.Trial, config: RunConfig) -> None:
+        """A journal that has lost lines gives numbers out again, whose folders hold the runs of other values."""
+        taken = {first_number(trial) for trial in self.study.get_trials(deepcopy=False, states=ENDED)}
+        taken |= {first_number(trial.handle) for trial in self.running.values()}
+        for number in itertools.count(first_number(handle)):
+            first = self._folder(number) / f"seed={config.seed}"
+            if number not in taken and (not layout.is_run(first) or load_config(first) == config):
+                break
+        if number != first_number(handle):
+            handle.set_user_attr("first_number", number)
+
+    def _folder(self, number: int) -> Path:
+        return self.root / layout.TRIALS / f"trial={number}"
+
     def _start_seed(self, trial: _Trial, pool: Pool) -> None:
-        parent = self.root / "trials" / f"trial={first_number(trial.handle)}"
+        parent = self._folder(first_number(trial.handle))
         folder = prepare(trial.config, trial.config.seed + len(trial.scores), parent)
         self.running[folder] = trial
         pool.waiting.append(folder)
@@ -114,18 +142,20 @@ class Search:
         if 0 < tenth < TENTHS and self._lags(trial, tenth, folder, progress.eval_step or 0):
             pool.stop(folder)
 
-    def _advance(self, folder: Path, result: dict[str, Any], pool: Pool) -> Iterator[FrozenTrial]:
-        trial = self.running.pop(folder)
-        if not trial.pruned and result.get("status") != "finished":
-            yield self._fail(trial.handle, result.get("error") or "Its run was stopped.")
+    def _advance(self, folder: Path, ended: Ended, pool: Pool) -> Iterator[TrialEnd]:
+        trial, result = self.running.pop(folder), ended.result
+        if ended.disk_error:  # the trial stays open, for a resume to go on with
+            raise RunError(f"{result.get('error')}\nThe search has stopped, and lost no trial. Make room on the disk.")
+        if not trial.pruned and (problem := _why_unscored(result)):
+            yield self._fail(trial.handle, problem)
             return
         if not trial.pruned:
             self._lags(trial, TENTHS, folder, math.inf)
             trial.scores.append(self._score(folder, math.inf))
         if len(trial.scores) == self.space.settings.seeds:
-            yield self.study.tell(trial.handle, float(np.mean(trial.scores)))
+            yield self._summary(self.study.tell(trial.handle, float(np.mean(trial.scores))))
         elif trial.pruned:
-            yield self.study.tell(trial.handle, state=TrialState.PRUNED)
+            yield self._summary(self.study.tell(trial.handle, state=TrialState.PRUNED))
         else:
             self._start_seed(trial, pool)
 
@@ -145,7 +175,19 @@ class Search:
             return mean_height(curve, start, end)
         return float(np.interp(end, *curve))
 
-    def _fail(self, handle: optuna.Trial, error: str) -> FrozenTrial:
+    def _fail(self, handle: optuna.Trial, error: str) -> TrialEnd:
         """Told as pruned: the sampler learns to avoid those, whereas it ignores failed ones."""
         handle.set_user_attr("error", error)
-        return self.study.tell(handle, state=TrialState.PRUNED)
+        return self._summary(self.study.tell(handle, state=TrialState.PRUNED))
+
+    def _summary(self, trial: FrozenTrial) -> TrialEnd:
+        complete = trial.state is TrialState.COMPLETE  # a pruned trial has a value too: the last that it reported
+        best = complete and trial.number == self.study.best_trial.number
+        score = trial.value if complete else None
+        return TrialEnd(first_number(trial), trial.params, score, trial.user_attrs.get("error"), best)
+
+
+def _why_unscored(result: dict[str, Any]) -> str | None:
+    if result.get("status") != "finished":
+        return result.get("error") or "Its run was stopped."
+    return "Its final return is not a finite number." if diverged(result) else None

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable
 
-import psutil
-
 from drlrun.config.schema import RunConfig
+from drlrun.core.machine import free_memory, usable_cores
+from drlrun.core.processes import spawns
 from drlrun.data.replay import Replay
 from drlrun.envs.make import describe
-from drlrun.tape import usable_cores
 
-BASE_BYTES = 200_000_000  # a fork's own pages, its envs and small networks
+FORK_BYTES = 200_000_000  # a fork's own pages, its envs and small networks
+SPAWN_BYTES = 400_000_000  # with its own copy of every import
 
 
 def usable_workers(configs: Iterable[RunConfig]) -> int:
     """As many as have their own cores and fit in the free memory, going by the largest job; at least one."""
     distinct = {(repr(config.env), _replay_rows(config), config.threads): config for config in configs}.values()
     by_cores = usable_cores() // max(config.threads or 1 for config in distinct)
-    by_memory = psutil.virtual_memory().available // (BASE_BYTES + max(map(_replay_bytes, distinct)))
+    by_memory = free_memory() // ((SPAWN_BYTES if spawns() else FORK_BYTES) + max(map(_replay_bytes, distinct)))
     return max(1, min(by_cores, by_memory))
 
 

@@ -44,6 +44,11 @@ def fence_off(run: Path) -> None:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _fence)
 
 
+def fenced_folders() -> set[Path]:
+    """For a spawned process to fence off in its turn."""
+    return set(_fence.folders)
+
+
 def check_modules(config: dict[str, Any]) -> None:
     """Refuse a config that names a program, or part of Python itself, as its module: some act on being imported."""
     env = config.get("env")

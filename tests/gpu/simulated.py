@@ -129,6 +129,7 @@ def install(monkeypatch):
     }.items():
         monkeypatch.setattr(torch.Tensor, name, value)
     for name, value in {
+        "is_available": lambda: True,
         "device_count": lambda: 1,
         "device": default_device,
         "get_device_name": lambda device: "simulated",

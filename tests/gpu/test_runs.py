@@ -1,12 +1,16 @@
 """Whole runs on a GPU. The simulated one computes with the CPU's kernels, so it must give eager torch's bits."""
 
+import sys
+import threading
+
 import pytest
 import torch
 
 from drlrun import run
 from drlrun.config.jobs import compose_run
+from drlrun.core import processes
 from drlrun.core.records import read_result
-from drlrun.run.devices import choose_device
+from drlrun.run.devices import choose_device, require_device
 from tests.commands import NOISY, drlrun, train
 from tests.support import ALGOS, NEED_TABLES, tiny, tiny_algo
 
@@ -54,7 +58,7 @@ def test_a_gpu_run_is_of_use_without_a_gpu(gpu, tmp_path, monkeypatch, capsys):
     folder = train(tmp_path / "run", *brief("ppo"), "device=cuda")
     train(tmp_path / "pupil", *brief("dagger"), f"algo.expert={folder}", f"init_from={folder}", "device=cuda")
     monkeypatch.undo()
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert drlrun("eval", folder, "--episodes", 1) == 0
     train(tmp_path / "other", *brief("bc"), f"algo.expert={folder}")
     assert drlrun("resume", folder, "total_steps=100") == 2
@@ -68,7 +72,37 @@ def test_a_missing_device_is_refused_before_a_folder_is_made(words, tmp_path, mo
     assert "device" in capsys.readouterr().err and not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("gpus", "width", "device"), [(1, 512, "cpu"), (1, 1024, "cuda:0"), (0, 1024, "cpu")])
-def test_auto_takes_a_gpu_only_for_a_large_network(gpus, width, device, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+@pytest.fixture
+def cuda_build(monkeypatch):
+    """A torch that counts one GPU."""
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(processes, "_fork_spoilt", False)
+    monkeypatch.delenv(processes.METHOD, raising=False)
+
+
+@pytest.mark.usefixtures("cuda_build")
+@pytest.mark.parametrize(
+    ("fault", "width", "device"),
+    [(None, 512, "cpu"), (None, 1024, "cuda:0"), ("driver", 1024, "cpu"), ("gpu", 1024, "cpu")],
+)
+def test_auto_takes_a_gpu_only_if_it_works_and_the_network_is_large(fault, width, device, monkeypatch):
+    def ones(*shape, device=None, **options):
+        if device == "cuda:0" and fault:
+            raise RuntimeError("no kernel image is available")
+        return real_ones(*shape, **options)
+
+    real_ones = torch.ones
+    monkeypatch.setattr(torch, "ones", ones)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: fault != "driver")
     assert str(choose_device(compose_run([f"network.hidden=[{width},{width}]"]))) == device
+
+
+@pytest.mark.usefixtures("cuda_build")
+def test_no_process_is_forked_once_cuda_has_been_asked(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(processes, "_thread_ids", set)
+    monkeypatch.setattr(threading, "enumerate", list)
+    assert processes.spawns() == (sys.platform != "linux")
+    require_device("cuda")
+    assert processes.spawns()

@@ -4,15 +4,16 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from drlrun.analysis.runs import load_results
 from drlrun.cli.main import main
-from drlrun.config.jobs import compose_run
+from drlrun.config.jobs import compose_run, plan
+from drlrun.core.errors import RunError
 from drlrun.launch import sizing
+from drlrun.launch import sweep as launching
 from drlrun.run import create, train
 from tests.launch.unruly_env import OVERRIDES
 from tests.support import tiny
@@ -50,15 +51,16 @@ def test_a_job_has_the_weights_of_the_same_job_alone(tmp_path, capsys, launcher)
     assert (tmp_path / "sweep" / "comparison" / "curves.png").exists()
 
 
+@pytest.mark.usefixtures("start_method")
 def test_a_job_that_raises_exits_or_is_killed_costs_only_itself(tmp_path, capfd):
-    assert sweep(tmp_path, *OVERRIDES, "env.kwargs.fault=raise,exit,vanish,kill,print,none") == 1
+    assert sweep(tmp_path, *OVERRIDES, "env.kwargs.fault=raise,exit,vanish,kill,print,child") == 1
     runs = {run.config["env.kwargs.fault"]: run for run in load_results(tmp_path)}
     shown = capfd.readouterr().out
     summary = shown.split("Left out")[1]
     for fault, words in {"raise": "boom", "exit": "sys.exit(0)", "vanish": "status 0", "kill": "signal 9"}.items():
         assert runs[fault].status == "failed" and words in runs[fault].result["error"]
         assert words in summary and runs[fault].folder.name in summary
-    assert runs["none"].finished and runs["print"].finished
+    assert runs["child"].finished and runs["print"].finished
     assert "unruly_env.py" in (runs["raise"].folder / "output.log").read_text()
     assert "chatter" in (runs["print"].folder / "output.log").read_text() and "chatter" not in shown
 
@@ -83,15 +85,21 @@ def test_swept_text_stays_inside_the_sweeps_folder(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("number", "whole_group", "status"), [(signal.SIGINT, True, 130), (signal.SIGTERM, False, 143), (9, False, -9)]
+    ("method", "number", "whole_group", "status"),
+    [
+        ("fork", signal.SIGINT, True, 130),
+        ("fork", signal.SIGTERM, False, 143),
+        ("fork", 9, False, -9),
+        ("spawn", signal.SIGINT, True, 130),
+        ("spawn", 9, False, -9),
+    ],
 )
-def test_a_stopped_sweep_saves_its_jobs_leaves_no_process_and_resumes(tmp_path, number, whole_group, status):
+def test_a_stopped_sweep_saves_its_jobs_leaves_no_process_and_resumes(tmp_path, method, number, whole_group, status):
     job = [*OVERRIDES, "env.kwargs.fault=slow", "total_steps=240"]
     root = tmp_path / "sweep"
     command = [*PROGRAM, "train", "-m", *job, "seed=0,1,2", "hydra.launcher.jobs=2", f"hydra.sweep.dir={root}"]
-    with psutil.Popen(
-        command, cwd=CHECKOUT, env=os.environ | {"UNRULY_SLOW": "1"}, start_new_session=True, stderr=subprocess.PIPE
-    ) as parent:
+    settings = os.environ | {"UNRULY_SLOW": "1", "DRLRUN_START_METHOD": method}
+    with psutil.Popen(command, cwd=CHECKOUT, env=settings, start_new_session=True, stderr=subprocess.PIPE) as parent:
         wait_for(
             lambda: has_ended(parent) or sum(path.stat().st_size > 0 for path in root.glob("*/metrics.jsonl")) == 2
         )
@@ -130,8 +138,8 @@ def has_ended(process):
 )
 def test_the_pool_fits_the_cores_and_the_free_memory(monkeypatch, cores, gigabytes, overrides, workers):
     config = compose_run(overrides)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)), raising=False)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=int(gigabytes * 1e9)))
+    monkeypatch.setattr(sizing, "usable_cores", lambda: cores)
+    monkeypatch.setattr(sizing, "free_memory", lambda: int(gigabytes * 1e9))
     assert sizing.usable_workers([config]) == workers
 
 
@@ -153,3 +161,44 @@ def test_a_jobs_output_is_not_written_through_a_link(tmp_path):
     (job / "output.log").symlink_to(mine)
     assert main(["resume", str(job.parent)]) == 0
     assert mine.read_text() == "mine" and "chatter" in (job / "output.log").read_text()
+
+
+def test_launching_prints_nothing_and_returns_the_comparison(tmp_path, capfd):
+    done = launching.run_sweep(plan([*OVERRIDES, "env.kwargs.reward=1,2", f"hydra.sweep.dir={tmp_path}"], True))
+    assert done.finished and sorted(summary.mean for summary in done.comparison.summaries) == [4, 8]
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_sweep_whose_folders_cannot_all_be_written_leaves_no_part_to_resume(tmp_path, monkeypatch):
+    def create_until_full(config, folder):
+        if config.seed == 2:
+            raise RunError("No space left on device")
+        create(config, folder)
+
+    monkeypatch.setattr(launching, "create", create_until_full)
+    assert sweep(tmp_path, *OVERRIDES, "seed=0,1,2") == 1
+    assert main(["resume", str(tmp_path)]) == 2
+
+
+def test_a_node_checks_its_own_device_and_a_task_that_is_ended_costs_only_itself(tmp_path, monkeypatch, capsys):
+    submitit = pytest.importorskip("submitit")
+    monkeypatch.setattr(submitit.Job, "_results_timeout_s", 1)  # for a result that will never come
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "mine.yaml").write_text(
+        "arms: {a: {env.kwargs.fault: kill_task}, b: {env.kwargs.fault: terminate_task}, c: {device: 'cuda:99'}, d: {}}"
+    )
+    root, study = tmp_path / "sweep", [f"--config-dir={tmp_path}", "experiment=mine", "hydra/launcher=submitit_local"]
+    assert sweep(root, *OVERRIDES, *study, "total_steps=800", "eval.every=400") == 1
+    runs = {run.config["arm"]: run for run in load_results(root)}
+    assert runs["d"].finished and "95% interval" in capsys.readouterr().out
+    assert "device=cuda:99" in runs["c"].result["error"]
+    assert {runs["a"].status, runs["b"].status} <= {"interrupted", "finished"}
+
+
+def test_a_sweep_resumes_past_an_empty_result(tmp_path):
+    assert sweep(tmp_path, *OVERRIDES, "seed=0,1") == 0
+    before = load_results(tmp_path)[0]
+    (before.folder / "result.json").write_bytes(b"")
+    assert main(["resume", str(tmp_path)]) == 0
+    after = load_results(tmp_path)[0].result
+    assert all(after[key] == before.result[key] for key in ("status", "steps", "eval_return", "weights_sha256"))

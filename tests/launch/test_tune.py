@@ -13,7 +13,10 @@ from tests.launch.unruly_env import OVERRIDES
 
 pytest.importorskip("optuna")
 
-from drlrun.launch.pool import Pool
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+from drlrun.launch.pool import Ended, Pool
 from drlrun.launch.search import Search
 from drlrun.launch.space import read_space, remember
 
@@ -53,7 +56,7 @@ def test_a_trial_that_lags_is_pruned_before_its_other_seeds(tmp_path):
         study.study.enqueue_trial({"env.kwargs.reward": reward})
     assert [trial.state.name for trial in finish(study)[5:]] == ["PRUNED", "COMPLETE"]
     assert not (tmp_path / "trials" / "trial=5" / "seed=1").exists()
-    assert study.best().value == 36
+    assert study.best().score == 36
 
 
 def test_a_failed_trial_costs_only_itself(tmp_path):
@@ -68,12 +71,47 @@ def test_a_trial_cut_short_goes_on_in_its_own_folders(tmp_path):
     overrides = ["algo.lr=interval(1e-4,1e-2)", "tune.trials=1", "tune.seeds=2"]
     first = search(tmp_path, *overrides)
     with Pool(1) as pool:
-        next(event for _, event in first.run(pool) if isinstance(event, dict))
+        next(event for _, event in first.run(pool) if isinstance(event, Ended))
     (done,) = load_results(tmp_path / "trials")
     (trial,) = finish(search(tmp_path, *overrides))
     runs = load_results(tmp_path / "trials")
     assert [run.config["algo.lr"] for run in runs] == [trial.params["algo.lr"]] * 2
     assert runs[0].result == done.result and runs[1].finished
+
+
+def test_a_trial_with_a_seed_that_diverges_cannot_win(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNRULY_ONCE_THERE_IS", str(tmp_path / "trials/trial=0/seed=1"))
+    study = search(tmp_path, "env.kwargs.fault=diverge,none", "env.kwargs.reward=1,9", "tune.trials=2", "tune.seeds=2")
+    study.study.enqueue_trial({"env.kwargs.fault": "diverge", "env.kwargs.reward": "9"})
+    study.study.enqueue_trial({"env.kwargs.fault": "none", "env.kwargs.reward": "1"})
+    assert "diverged" in finish(study)[0].user_attrs["error"]
+    assert load_results(tmp_path / "trials")[0].result["eval_return"] == 36 and study.best().score == 4
+
+
+def test_a_full_disk_uses_up_no_trial(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("UNRULY_FULL", "1")
+    settings = ["tune.trials=3", "tune.seeds=1", "tune.fresh_seeds=1", f"hydra.sweep.dir={tmp_path}"]
+    assert main(["tune", *OVERRIDES, "env.kwargs.fault=disk", "algo.lr=interval(1e-4,1e-2)", *settings]) == 1
+    shown = capsys.readouterr()
+    assert "No space left" in shown.err and "drlrun resume" in shown.out
+    monkeypatch.delenv("UNRULY_FULL")
+    (tmp_path / "trials/trial=0/seed=0/result.json").write_bytes(b"")
+    assert main(["resume", str(tmp_path)]) == 0
+    assert [run.status for run in load_results(tmp_path / "trials")] == ["finished"] * 3
+
+
+@pytest.mark.parametrize("kept", [0.3, 0.5, 0.7, 0.99])
+@pytest.mark.parametrize("tail", [b"", b"\0\0\n{}\n"])
+def test_a_search_goes_on_from_a_torn_journal_and_scores_each_trial_by_its_own_runs(tmp_path, kept, tail):
+    overrides = ["env.kwargs.reward=interval(0,9)", "tune.trials=2", "tune.seeds=1", "total_steps=8"]
+    finish(search(tmp_path, *overrides))
+    journal = tmp_path / "study.log"
+    journal.write_bytes(journal.read_bytes()[: int(kept * journal.stat().st_size)] + tail)
+    finish(search(tmp_path, *overrides))
+    trials = optuna.load_study(study_name="drlrun", storage=JournalStorage(JournalFileBackend(str(journal)))).trials
+    scored = [trial for trial in trials if trial.value is not None]
+    assert [trial.value for trial in scored] == pytest.approx([4 * t.params["env.kwargs.reward"] for t in scored])
+    assert len(scored) == 2 and (tmp_path / "study.log.damaged").exists() == bool(tail)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +147,9 @@ def received(tmp_path, monkeypatch):
     (root / "study.log").touch()
 
     def store(*overrides):
-        remember(root, [*overrides, "algo.lr=interval(1e-4,1e-2)"], ConfigFiles([root]))
+        files = ConfigFiles([root])
+        files.read("env", "theirs")  # a search keeps the files that it has read
+        remember(root, [*overrides, "algo.lr=interval(1e-4,1e-2)"], files)
         return root
 
     return store

@@ -1,9 +1,13 @@
 """An env that misbehaves as told."""
 
+import contextlib
+import errno
+import multiprocessing
 import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -12,6 +16,8 @@ import numpy as np
 class Unruly(gym.Env):
     observation_space = gym.spaces.Box(-1, 1, (1,))
     action_space = gym.spaces.Discrete(2)
+    steps = 0
+    child = None
 
     def __init__(self, fault="none", reward=1.0):
         self.fault, self.reward = fault, reward
@@ -31,6 +37,23 @@ class Unruly(gym.Env):
             os.kill(os.getpid(), signal.SIGKILL)
         if self.fault == "print":
             os.write(1, b"chatter\n")
+        if self.fault == "diverge" and Path(os.environ["UNRULY_ONCE_THERE_IS"]).exists():
+            return np.zeros(1, np.float32), 1e38, False, False, {}
+        if self.fault == "disk" and os.environ.get("UNRULY_FULL"):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        if self.fault == "count":
+            Unruly.steps += 1
+            return np.zeros(1, np.float32), Unruly.steps % 7, False, False, {}
+        if self.fault == "child" and not self.child:
+            self.child = multiprocessing.Process(target=int)
+            self.child.start()
+            self.child.join()
+        if self.fault in ("terminate_task", "kill_task"):  # a cluster's task is the worker's parent
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(
+                    multiprocessing.parent_process().pid, signal.SIGKILL if "kill" in self.fault else signal.SIGTERM
+                )
+            self.fault = "none"
         if self.fault == "slow" and os.environ.get("UNRULY_SLOW"):
             time.sleep(0.1)
         return np.zeros(1, np.float32), self.reward, False, False, {}
