@@ -1,6 +1,7 @@
 # make install            set up .venv
 # make train ARGS="..."   train, with overrides
 # make test               lint, types and tests
+# make test-lowest        the tests, on the oldest versions that pyproject.toml allows
 # make scores ARGS="..."  the table of scores in the docs
 # make bench ARGS="..."   speed, side by side with other libraries
 # make docs               regenerate docs/config.md
@@ -8,9 +9,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST ?= .venv-lowest
 TEST_EXTRAS := dev,atari,box2d,export,minari,minatar,mujoco,pandas,slurm,tune,video
 
-.PHONY: install train test scores bench docs
+.PHONY: install train test test-lowest scores bench docs
 
 install: $(VENV)/.installed
 
@@ -23,6 +25,9 @@ test: $(VENV)/.installed-for-tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 $(ARGS)
+
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest $(ARGS)
 
 scores: $(VENV)/.installed-for-tests
 	$(BIN)/python benchmarks/scores.py $(ARGS)
@@ -45,3 +50,10 @@ $(VENV)/.installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(TEST_EXTRAS)]"
 	$(BIN)/python -m compileall -q drlrun
 	touch $@ $(VENV)/.installed
+
+# Each "name>=version" of pyproject.toml becomes "name==version".
+$(LOWEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	grep -oE '"[A-Za-z][A-Za-z0-9_-]*>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | sort -u > $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/python -m pip install --constraint $(LOWEST)/lowest.txt --editable ".[$(TEST_EXTRAS)]"
+	touch $@
