@@ -25,7 +25,7 @@ init:
   freeze: false  # keep the loaded encoder and normaliser as they are, and train the rest
 
 env:
-  id: ???  # a Gymnasium id, or module:Name-v0
+  id: ???  # a Gymnasium id, or your own class, function or id as file.py:Name or module:Name
   kwargs: {}  # passed to the env's constructor: env.kwargs.KEY=VALUE
   num_envs: 1  # copies stepped side by side
   max_episode_steps: null  # the time limit; null keeps the env's own

@@ -11,7 +11,7 @@ from drlrun.config.plugins import load_plugins
 from drlrun.config.values import DELETE, Values, is_stored, nest, only, without
 from drlrun.core.registry import registered
 
-_ENV_ID = re.compile(r":|/|-v\d+$")
+_ENV_ID = re.compile(r":|/|-v\d+$|\.py$")
 
 
 def choose(files: ConfigFiles, experiment: Values, typed: Values) -> tuple[Values, list[Layer]]:

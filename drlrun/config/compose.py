@@ -15,7 +15,7 @@ from drlrun.config.layers import EXPERIMENT, TYPED, Layer, Merged
 from drlrun.config.presets import find_preset
 from drlrun.config.schema import RunConfig
 from drlrun.config.typed import build, convert, field_types
-from drlrun.config.values import Values, dotted, nest, only, stacked, without
+from drlrun.config.values import Values, dotted, is_stored, nest, only, stacked, without
 from drlrun.core import layout
 from drlrun.core.errors import require
 from drlrun.core.records import read_config
@@ -63,7 +63,10 @@ class Composer:
         hydra = (hydra or {}) | {CHOICES: choices}
         look_up = functools.partial(self._resolved, Merged(base, algo, *tuning, *requests), hydra)
         agent = lookup("algo", convert(str, look_up("algo", "name"), "algo.name"))
-        spaces = self.spaces(build(EnvConfig, look_up("env"), "env."))
+        env = build(EnvConfig, look_up("env"), "env.")
+        if not (files.snapshot or is_stored(experiment)):  # a search's or a run's record may be someone else's
+            env.vouch()
+        spaces = self.spaces(env)
         tuning += _inherited(look_up("init_from"))
         usual = {"network": default_network(spaces.observations)} | ({"estimator": ""} if agent.uses_estimator else {})
         parts, requests = choose_parts(files, usual, [base, algo, *tuning], requests)

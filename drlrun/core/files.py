@@ -24,6 +24,10 @@ def patiently(action: Callable[..., Answer], *args: Any) -> Answer:
     return action(*args)
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drlrun"
+
+
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Explain a failure to write, which is the disk's fault and needs no traceback."""

@@ -12,7 +12,8 @@ import numpy as np
 
 from drlrun.core.errors import require
 from drlrun.core.extras import require_extra
-from drlrun.envs.make import find_spec, make_env
+from drlrun.envs.ids import find_spec
+from drlrun.envs.make import make_env
 from drlrun.envs.settings import EnvConfig
 
 Screen = Callable[[np.ndarray, float], None]  # takes a [height, width, 3] uint8 frame and the frames a second

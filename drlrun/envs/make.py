@@ -1,7 +1,6 @@
 """From the `env` section to one Gymnasium env, and what an agent needs to know about it."""
 
 import functools
-import importlib
 import inspect
 import logging
 import sys
@@ -11,23 +10,14 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator
+from gymnasium.envs.registration import load_env_creator
 
 from drlrun.core.errors import UsageError, require, suggestion
-from drlrun.core.extras import require_extra
 from drlrun.envs.actions import Actions
 from drlrun.envs.horizon import FiniteHorizon
+from drlrun.envs.ids import find_spec, load_module
 from drlrun.envs.observations import Observations
 from drlrun.envs.settings import EnvConfig
-
-# Part of an id or entry point: the module that such envs need, and the extra that installs it.
-EXTRAS = {
-    "gymnasium.envs.box2d": ("Box2D", "box2d"),
-    "gymnasium.envs.mujoco": ("mujoco", "mujoco"),
-    "MinAtar/": ("minatar", "minatar"),
-    "ALE/": ("ale_py", "atari"),
-    "NoFrameskip-": ("ale_py", "atari"),
-}
 
 
 @dataclass(frozen=True)
@@ -107,46 +97,6 @@ def _stacked_frames(env: gym.Env, observations: Observations) -> int:
     return frames if first.shape[:1] == (frames,) and first.size == observations.size else 1
 
 
-def find_spec(env_id: str) -> EnvSpec:
-    module, _, name = env_id.rpartition(":")
-    if module:
-        _import(module)
-    _require_extra(env_id, name)
-    if name not in gym.registry:
-        _register_family(name)
-    namespace, _, bare_name = name.rpartition("/")
-    if name not in gym.registry and (version := find_highest_version(namespace or None, bare_name)) is not None:
-        name = f"{name}-v{version}"
-    if name not in gym.registry:
-        own = "" if module else " An env of your own is written module:Name-v0."
-        raise UsageError(f"Unknown env id {name!r}. {suggestion(name, gym.registry)}{own}")
-    _require_extra(env_id, str(gym.registry[name].entry_point))
-    return gym.registry[name]
-
-
-def _register_family(name: str) -> None:
-    if name.startswith("MinAtar/") and not any(known.startswith("MinAtar/") for known in gym.registry):
-        importlib.import_module("minatar.gym").register_envs()
-    elif name.startswith("ALE/") or "NoFrameskip-" in name:
-        importlib.import_module("ale_py")
-
-
-def _require_extra(env_id: str, text: str) -> None:
-    for marker, (module, extra) in EXTRAS.items():
-        if marker in text:
-            require_extra(module, extra, env_id)
-
-
-def _import(module: str) -> Any:
-    require(all(map(str.isidentifier, module.split("."))), f"{module!r} is not the name of a Python module.")
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        if not f"{module}.".startswith(f"{error.name}."):
-            raise  # the user's module exists, and one of its own imports failed
-        raise UsageError(f"There is no module {module!r}, installed or in the current folder.") from None
-
-
 def _wrap(env: gym.Env, entry: Any) -> gym.Env:
     """`entry` is `Name` or `{Name: kwargs}`, for a class of gymnasium.wrappers or `module:Class`."""
     form = f"An entry of env.wrappers is a name or {{name: {{key: value}}}}, not {entry!r}."
@@ -156,7 +106,7 @@ def _wrap(env: gym.Env, entry: Any) -> gym.Env:
     module, _, attribute = name.rpartition(":")
     wrappers = {
         key: value
-        for key, value in vars(_import(module or "gymnasium.wrappers")).items()
+        for key, value in vars(load_module(module or "gymnasium.wrappers")).items()
         if isinstance(value, type) and issubclass(value, gym.Wrapper)
     }
     require(attribute in wrappers, f"{name!r} is not a Gymnasium wrapper. {suggestion(attribute, wrappers)}")

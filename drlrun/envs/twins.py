@@ -9,7 +9,8 @@ from torch import Tensor
 
 from drlrun.envs.batch import Envs, Outcome
 from drlrun.envs.gym_envs import GymEnvs
-from drlrun.envs.make import describe, find_spec
+from drlrun.envs.ids import find_spec
+from drlrun.envs.make import describe
 from drlrun.envs.physics import BY_ENTRY_POINT, Physics
 from drlrun.envs.settings import EnvConfig
 from drlrun.maths.noise import Noise

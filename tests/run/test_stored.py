@@ -14,7 +14,8 @@ from drlrun import run
 from drlrun.cli import resume as resume_command
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_metrics, read_result
-from drlrun.run import checkpoints, fence
+from drlrun.core.trust import fence
+from drlrun.run import checkpoints
 from tests.run.make_sample import SAMPLE, make_sample
 
 TRAP = "import pathlib; pathlib.Path({!r}).touch()"
@@ -28,7 +29,7 @@ def theirs(tmp_path_factory):
 @pytest.fixture
 def received(theirs, tmp_path, monkeypatch):
     """Someone's run, in a sweep's folder, in the folder that the user works in."""
-    monkeypatch.setattr(fence._fence, "folders", set())
+    monkeypatch.setattr(fence, "folders", set())
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.chdir(tmp_path)
     folder = shutil.copytree(theirs, tmp_path / "sweep" / "theirs")

@@ -1,0 +1,204 @@
+"""What an `env.id` means: a registered id, or `SOURCE:Name`, where the source is a module or a file's path."""
+
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, find_highest_version
+
+from drlrun.core.errors import UsageError, require, suggestion
+from drlrun.core.extras import require_extra
+from drlrun.core.trust import fence, is_own, vouch
+
+Creator = Callable[..., Any]  # an env's class, or a function that returns an env
+
+IN_PYTHON = "__main__:"  # starts the id of a creator that no module holds
+# Part of an id or entry point: the module that such envs need, and the extra that installs it.
+EXTRAS = {
+    "gymnasium.envs.box2d": ("Box2D", "box2d"),
+    "gymnasium.envs.mujoco": ("mujoco", "mujoco"),
+    "MinAtar/": ("minatar", "minatar"),
+    "ALE/": ("ale_py", "atari"),
+    "NoFrameskip-": ("ale_py", "atari"),
+}
+
+_handed_over: dict[str, Creator] = {}
+
+
+def hand_over(creator: Creator, env_id: str | None = None) -> str:
+    """The id to store for a class or function. With `env_id`, that id means this creator from now on.
+
+    One from a notebook's cell or a script gets an id that resolves only in a process to which it was handed over.
+    """
+    require(callable(creator), f"An env is an id, a class or a function that returns one, not {creator!r}.")
+    source, name = getattr(creator, "__module__", ""), getattr(creator, "__name__", "env")
+    importable = source != "__main__" and getattr(sys.modules.get(source), name, None) is creator
+    env_id = env_id or (f"{source}:{name}" if importable else IN_PYTHON + re.sub(r"\W", "", name))
+    _handed_over[env_id] = creator
+    return env_id
+
+
+def find_spec(env_id: str) -> EnvSpec:
+    source, _, name = env_id.rpartition(":")
+    if env_id in _handed_over:
+        return _spec_of(_handed_over[env_id])
+    require(
+        not env_id.startswith(IN_PYTHON),
+        f"The env {name} was defined in a notebook or a script, and a run stores no code. In Python, pass it again as "
+        f"env={name}. For the command line, move it to a file, and write FILE.py:{name} as the id in config.yaml.",
+    )
+    require(not env_id.endswith(".py"), f"Name the class too, as in env.id={env_id}:MyEnv.")
+    module = load_module(source) if source else None
+    spec, creator = _registered(name), getattr(module, name, None)
+    # `Name` may also be short for `Name-v0`, which counts unless it is another package's.
+    if callable(creator) and not (spec and _package(spec.entry_point) == _package(creator)):
+        _require_creator(env_id, creator)
+        return _spec_of(creator)
+    if spec is None:
+        raise _unknown(name, module)
+    _require_extra(env_id, str(spec.entry_point))
+    return spec
+
+
+def names_file(name: str) -> bool:
+    return name.rpartition(":")[0].endswith(".py")
+
+
+def anchored(name: Any) -> Any:
+    """`file.py:Name` with the file's absolute path, if it is there."""
+    source, _, member = str(name).rpartition(":")
+    path = os.path.abspath(os.path.expanduser(source))  # noqa: PTH100, PTH111  (pathlib keeps "..", and may raise)
+    return f"{path}:{member}" if names_file(str(name)) and os.path.isfile(path) else name  # noqa: PTH113
+
+
+def vouch_for(name: str) -> None:
+    vouch(name)
+    vouch(name.rpartition(":")[0])
+
+
+def load_module(source: str) -> ModuleType:
+    fence.put_up()
+    if source.endswith(".py"):
+        return _load_file(source)
+    require(all(map(str.isidentifier, source.split("."))), f"{source!r} is neither a Python module nor a .py file.")
+    try:
+        return importlib.import_module(source)
+    except ModuleNotFoundError as error:
+        if not f"{source}.".startswith(f"{error.name}."):
+            raise  # the user's module exists, and one of its own imports failed
+        raise UsageError(f"There is no module {source!r}, installed or in the current folder.") from None
+
+
+def _load_file(source: str) -> ModuleType:
+    """As `import` would from the file's folder, so that it finds its neighbours and is only run once."""
+    parts = re.split(r"[/\\]", source)
+    places = [Path(source), *(Path(*parts[start:]) for start in range(1, len(parts)))]  # the project may have moved
+    file = next((place.absolute() for place in places if os.path.isfile(place)), None)  # noqa: PTH113
+    if file is None:
+        raise UsageError(f"There is no file {source}. If it has moved, work in the folder that holds it now.")
+    fence.check(file)
+    require(
+        is_own(file, source),
+        f"A stored config names {file}, outside the folder that you work in. If you trust it, work in its folder.",
+    )
+    root = next((folder for folder in file.parents if not (folder / "__init__.py").exists()), file.parent)
+    name = ".".join(file.relative_to(root).with_suffix("").parts)
+    if getattr(sys.modules.get(name), "__file__", None) == str(file):
+        return sys.modules[name]
+    if str(root) not in sys.path:
+        sys.path.append(str(root))  # last, so that it cannot shadow a library
+    if _imports_from(name.split(".")[0], root):
+        return importlib.import_module(name)
+    name = f"{file.stem.replace('.', '_')}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}"  # its own name is taken
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(name, file)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _imports_from(name: str, folder: Path) -> bool:
+    importlib.invalidate_caches()
+    spec = importlib.util.find_spec(name) if name.isidentifier() and name != "__main__" else None
+    return bool(spec and spec.origin and Path(spec.origin) in (folder / f"{name}.py", folder / name / "__init__.py"))
+
+
+def _require_creator(env_id: str, creator: Creator) -> None:
+    """A stored config could otherwise call any function, with arguments of its choice."""
+    if isinstance(creator, type):
+        require(
+            issubclass(creator, gym.Env),
+            f"{env_id} is no Gymnasium env. Write `import gymnasium as gym` and `class {creator.__name__}(gym.Env)`.",
+        )
+        return
+    file = getattr(sys.modules.get(getattr(inspect.unwrap(creator), "__module__", "")), "__file__", None)
+    require(
+        file and is_own(Path(file), env_id, scope=str(Path.cwd())),
+        f"{env_id} is not a function of yours: a stored config only calls one that is defined in the folder that you "
+        "work in. If you trust it, work in its folder.",
+    )
+
+
+def _spec_of(creator: Creator) -> EnvSpec:
+    """A class that is registered once, as it is, keeps the time limit and threshold that it has there."""
+    paths = creator, f"{getattr(creator, '__module__', '')}:{getattr(creator, '__name__', '')}"
+    specs = [spec for spec in gym.registry.values() if spec.entry_point in paths and not spec.kwargs]
+    return specs[0] if len(specs) == 1 else EnvSpec("Own", creator)
+
+
+def _package(entry_point: Any) -> str:
+    module = entry_point if isinstance(entry_point, str) else getattr(entry_point, "__module__", "")
+    return re.split("[.:]", module)[0]
+
+
+def _registered(name: str) -> EnvSpec | None:
+    _require_extra(name, name)
+    if name not in gym.registry:
+        _register_family(name)
+    namespace, _, bare_name = name.rpartition("/")
+    if name not in gym.registry and (version := find_highest_version(namespace or None, bare_name)) is not None:
+        name = f"{name}-v{version}"
+    return gym.registry.get(name)
+
+
+def _unknown(name: str, module: ModuleType | None) -> UsageError:
+    if name in getattr(sys.modules.get("gym.envs.registration"), "registry", ()):
+        return UsageError(
+            f"{name} is registered with the old gym package. Write `import gymnasium as gym`, and have reset(seed, "
+            "options) return (observation, info), and step (observation, reward, terminated, truncated, info)."
+        )
+    if module is None:
+        hint = suggestion(name, gym.registry)
+        return UsageError(f"Unknown env id {name!r}. {hint} An env of your own is written file.py:ClassName.")
+    own = [
+        key for key, value in vars(module).items() if callable(value) and _package(value) == _package(module.__name__)
+    ]
+    own += [key for key, spec in gym.registry.items() if _package(spec.entry_point) == _package(module.__name__)]
+    hint = suggestion(name, own or gym.registry)
+    return UsageError(f"{module.__name__} has no class, function or registered id {name!r}. {hint}")
+
+
+def _register_family(name: str) -> None:
+    if name.startswith("MinAtar/") and not any(known.startswith("MinAtar/") for known in gym.registry):
+        importlib.import_module("minatar.gym").register_envs()
+    elif name.startswith("ALE/") or "NoFrameskip-" in name:
+        importlib.import_module("ale_py")
+
+
+def _require_extra(env_id: str, text: str) -> None:
+    for marker, (module, extra) in EXTRAS.items():
+        if marker in text:
+            require_extra(module, extra, env_id)
