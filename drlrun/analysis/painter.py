@@ -1,17 +1,17 @@
-"""Drawing the figure in a second process.
+"""Drawing the figures in a second process.
 
 Importing matplotlib and drawing take as long as several short runs. Started early, this process does the slow part on
 a core that would idle while the first one imports torch or reads runs. So this module imports nothing heavy.
 """
 
 import contextlib
-import multiprocessing
-import signal
+import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from drlrun.analysis.look import Look
+from drlrun.core import processes
 
 if TYPE_CHECKING:
     from drlrun.analysis.comparison import Comparison
@@ -21,11 +21,7 @@ class Painter:
     """Draws one comparison's figures. Leaving the `with` block ends it, and so does the end of this process."""
 
     def __init__(self) -> None:
-        context = multiprocessing.get_context("fork")
-        self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, self._pipe), daemon=True)
-        self._process.start()
-        theirs.close()
+        self._process, self._pipe = processes.start(_serve, daemon=True)
 
     def __enter__(self) -> Self:
         return self
@@ -36,30 +32,23 @@ class Painter:
         self._pipe.close()
 
     def begin(self, comparison: "Comparison", out: Path, look: Look) -> None:
-        self._pipe.send((comparison, out.absolute(), look))
+        with contextlib.suppress(OSError):
+            self._pipe.send((comparison, out.absolute(), look))
 
-    def finish(self) -> None:
-        if error := self._pipe.recv():
-            raise error
-
-
-def paint(comparison: "Comparison", out: Path, look: Look) -> None:
-    from drlrun.analysis.figure import write_figures
-
-    write_figures(comparison, out, look)
-
-
-def _serve(pipe: Connection, parents_end: Connection) -> None:
-    parents_end.close()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    from drlrun.analysis.figure import warm_up
-
-    warm_up()
-    with contextlib.suppress(EOFError, ConnectionError):  # the parent is gone
-        order = pipe.recv()
+    def succeeded(self) -> bool:
+        """Wait for the figures. If it failed, or was killed during a long sweep, the caller draws them itself."""
         try:
-            paint(*order)
-        except OSError as error:
-            pipe.send(error)
-        else:
-            pipe.send(None)
+            return self._pipe.recv()
+        except (EOFError, OSError):
+            return False
+
+
+def _serve(pipe: Connection) -> None:
+    # The working folder may be a stranger's run, and libraries try to import optional modules.
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path.cwd().resolve()]
+    with contextlib.suppress(Exception):
+        from drlrun.analysis.figure import warm_up, write_figures
+
+        warm_up()
+        write_figures(*pipe.recv())
+        pipe.send(True)

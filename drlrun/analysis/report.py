@@ -6,7 +6,7 @@ from drlrun.analysis.board.bands import write_bands
 from drlrun.analysis.comparison import Comparison
 from drlrun.analysis.look import Look
 from drlrun.analysis.markup import table_as_latex, table_as_markdown
-from drlrun.analysis.painter import Painter, paint
+from drlrun.analysis.painter import Painter
 from drlrun.analysis.paper import paper_table
 from drlrun.analysis.tables import write_tables
 from drlrun.core.errors import UsageError
@@ -31,9 +31,9 @@ def write_report(comparison: Comparison, out: Path, painter: Painter | None = No
             table, caption = paper_table(comparison)
             for name, as_text in PAPER_TABLES.items():
                 (out / name).write_text(as_text(table, caption), encoding="utf-8")
-        if painter:
-            painter.finish()
-        else:
-            paint(comparison, out, look)
+        if not (painter and painter.succeeded()):
+            from drlrun.analysis.figure import write_figures
+
+            write_figures(comparison, out, look)
     except OSError as error:
         raise UsageError(f"Cannot write in {out}: {error.strerror}. Choose another folder with --out.") from error

@@ -9,6 +9,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from drlrun.analysis.comparison import compare
+from drlrun.analysis.look import Look
+from drlrun.analysis.painter import Painter
+from drlrun.analysis.report import write_report
 from drlrun.analysis.runs import load_results
 from drlrun.analysis.tables import write_tables
 from drlrun.cli.main import main
@@ -218,3 +221,20 @@ def test_negative_scores_stay_numbers_in_csv(tmp_path):
     write_tables(compare(load_results(tmp_path)), tmp_path)
     with (tmp_path / "runs.csv").open() as file:
         assert [row["final"] for row in csv.DictReader(file)] == ["-5.0", "-7.0"]
+
+
+def test_the_figure_is_drawn_in_a_second_process_with_or_without_fork(tmp_path, start_method):
+    write_group(tmp_path, LOW)
+    with Painter() as painter:
+        painter.begin(compare(load_results(tmp_path)), tmp_path, Look())
+        assert painter.succeeded() and (tmp_path / "curves.pdf").exists()
+
+
+def test_a_painter_that_fails_or_is_gone_costs_no_figure(tmp_path):
+    write_group(tmp_path, LOW)
+    comparison = compare(load_results(tmp_path))
+    with Painter() as painter:
+        painter.begin(comparison, tmp_path / "nowhere", Look())
+        assert not painter.succeeded()
+    write_report(comparison, tmp_path / "out", painter)
+    assert (tmp_path / "out" / "curves.png").exists()
