@@ -99,7 +99,8 @@ class Agent(nn.Module, Configurable):
     dataset_fields: ClassVar[tuple[str, ...]] = ("rewards", "next_observations", "terminated")
 
     policy: Any
-    optimizer: Optimizer  # the main one, whose steps count as `updates`
+    optimizer: Optimizer
+    main_optimizer: Any = None  # whose steps count as `updates`: `optimizer`, or else the first that it has
 
     def __init__(self, blueprint: Blueprint[Any]) -> None:
         super().__init__()
@@ -183,7 +184,7 @@ class Agent(nn.Module, Configurable):
 
     @property
     def updates(self) -> int:
-        return int(self.optimizer.count)
+        return int(self.main_optimizer.count) if self.main_optimizer else 0
 
     @property
     def done(self) -> bool:

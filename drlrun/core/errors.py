@@ -9,7 +9,11 @@ class UsageError(Exception):
 
 
 class RunError(Exception):
-    """A run that cannot go on, such as one whose loss is no longer finite. Exit status 1."""
+    """A run that cannot go on, such as one whose env gave a reward of NaN. Exit status 1."""
+
+
+class DivergedError(RunError):
+    """A run whose losses, weights or actions are no longer finite. It counts against its settings."""
 
 
 def require(condition: object, message: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drlrun.core.errors import RunError
+from drlrun.core.errors import DivergedError, RunError
 from drlrun.data.tally import Tally
 from drlrun.data.transitions import Episodes, Transitions
 from drlrun.envs.batch import Envs, Outcome
@@ -160,7 +160,8 @@ class Collector:
         for step, index in enumerate(copies, start=earlier + 1):
             for name, values in suspects.items():
                 if not np.isfinite(values[index]).all():
-                    raise RunError(f"At step {step}, {name} is not finite: {values[index]}")
+                    kind = DivergedError if values is actions else RunError
+                    raise kind(f"At step {step}, {name} is not finite: {values[index]}")
 
 
 def _split(answer: Any) -> tuple[Any, dict[str, Any]]:

@@ -10,7 +10,9 @@ def mean_of_group(values: Tensor, groups: Tensor, leave_one_out: bool) -> Tensor
     """For each value, the mean of the (other) values in its group, or 0 if there is none."""
     same_shape(values, groups)
     precise = values.double()
-    sums, counts = torch.bincount(groups, precise)[groups], torch.bincount(groups)[groups]
+    counts = torch.bincount(groups)
+    # With weights, `bincount` has no deterministic kernel on CUDA.
+    sums, counts = precise.new_zeros(len(counts)).index_add(0, groups, precise)[groups], counts[groups]
     if leave_one_out:
         sums, counts = sums - precise, counts - 1
     return (sums / counts.clamp(min=1)).to(values.dtype)

@@ -5,5 +5,5 @@ from torch import Tensor
 
 def same_shape(*tensors: Tensor) -> None:
     shapes = [tuple(tensor.shape) for tensor in tensors]
-    if len(set(shapes)) > 1:
+    if any(shape != shapes[0] for shape in shapes):
         raise ValueError(f"These tensors must have the same shape, but have {shapes}.")

@@ -20,10 +20,26 @@ def flatten(parameters: Sequence[Tensor]) -> Tensor:
     return flat
 
 
-class Optimizer(nn.Module):
-    """A parameter belongs to one optimiser only."""
+def stretches(parameters: Sequence[Tensor]) -> list[Tensor]:
+    """Their memory, in order. Those that lie one after another, as `flatten` leaves them, make one vector."""
+    found: list[Tensor] = []
+    for tensor in (parameter.data for parameter in parameters):
+        if found and _follows(tensor, found[-1]):
+            found[-1] = found[-1].as_strided([found[-1].numel() + tensor.numel()], [1])
+        else:
+            found.append(tensor)
+    return found
 
-    weights: Tensor
+
+def _follows(tensor: Tensor, earlier: Tensor) -> bool:
+    adjacent = tensor.storage_offset() == earlier.storage_offset() + earlier.numel()
+    together = tensor.untyped_storage() is earlier.untyped_storage()
+    return adjacent and together and tensor.is_contiguous() and earlier.is_contiguous()
+
+
+class Optimizer(nn.Module):
+    """It steps its parameters wherever they lie now, since another optimiser may have moved those that it shares."""
+
     count: Tensor
     momentum: Tensor
     squares: Tensor
@@ -38,11 +54,17 @@ class Optimizer(nn.Module):
         super().__init__()
         self.trained = tuple(parameter for parameter in parameters if parameter.requires_grad)
         self.learning_rate, self.method, self.max_grad_norm = learning_rate, method, max_grad_norm
-        self.register_buffer("weights", flatten(self.trained), persistent=False)
+        weights = flatten(self.trained)
         self.register_buffer("count", torch.tensor(0))
         if method == "adam":
-            self.register_buffer("momentum", torch.zeros_like(self.weights))
-            self.register_buffer("squares", torch.zeros_like(self.weights))
+            self.register_buffer("momentum", torch.zeros_like(weights))
+            self.register_buffer("squares", torch.zeros_like(weights))
+
+    @property
+    def weights(self) -> Tensor:
+        """All its parameters as one vector, through which they can be changed."""
+        first, *others = stretches(self.trained)
+        return flatten(self.trained) if others or not first.is_contiguous() else first.view(-1)
 
     def minimize(self, loss: Tensor) -> Tensor:
         """One step down the loss. Returns the gradient's norm before clipping."""
@@ -56,7 +78,8 @@ class Optimizer(nn.Module):
         if self.method == "adam":
             self._adam(gradient)
         else:
-            self.weights.sub_(self.learning_rate() * gradient)
+            for weights, step in self._beside_weights(self.learning_rate() * gradient):
+                weights.sub_(step)
         return norm
 
     def _adam(self, gradient: Tensor) -> None:
@@ -66,4 +89,20 @@ class Optimizer(nn.Module):
         step_size, epsilon = self.learning_rate() * second / first, EPSILON * second
         self.momentum.lerp_(gradient, 1 - BETA1)
         self.squares.lerp_(gradient * gradient, 1 - BETA2)
-        self.weights.addcmul_(-step_size, self.momentum / (self.squares.sqrt() + epsilon))
+        for weights, direction in self._beside_weights(self.momentum / (self.squares.sqrt() + epsilon)):
+            weights.addcmul_(-step_size, direction)
+
+    def _beside_weights(self, vector: Tensor) -> list[tuple[Tensor, Tensor]]:
+        places = stretches(self.trained)
+        pieces = vector.split([place.numel() for place in places])
+        return [(place, piece.view_as(place)) for place, piece in zip(places, pieces, strict=True)]
+
+
+def count_steps(optimizer: torch.optim.Optimizer) -> None:
+    """Give one of torch's optimisers the `count` that ours have."""
+    count = vars(optimizer)["count"] = torch.tensor(0)
+
+    def add(*_: object) -> None:
+        count.add_(1)
+
+    optimizer.register_step_post_hook(add)

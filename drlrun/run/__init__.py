@@ -1,6 +1,8 @@
 """One run: the only loop that owns the clock, evaluation, logs, checkpoints and progress."""
 
-from drlrun.run.lifecycle import create, extend, locked, mark_failed, move, require_idle, resume, train
+from drlrun.run.changes import extend, move
+from drlrun.run.folder import locked, require_idle
+from drlrun.run.lifecycle import create, mark_failed, resume, train
 from drlrun.run.loop import Progress
 from drlrun.run.results import provenance
 from drlrun.run.stored import load_config, load_policy

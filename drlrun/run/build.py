@@ -16,6 +16,7 @@ from drlrun.envs.batch import Envs
 from drlrun.envs.make import describe
 from drlrun.envs.twins import training_envs
 from drlrun.nets.policies import Policy, with_memory
+from drlrun.parts.optimizer import Optimizer, count_steps
 
 
 def build_agent(config: RunConfig, weights: dict[str, Tensor] | None = None, **inputs: Any) -> Agent:
@@ -34,7 +35,17 @@ def build_agent(config: RunConfig, weights: dict[str, Tensor] | None = None, **i
     experience = Experience(with_memory(envs, policy), config.env, config.algo.gamma, policy.features, reward)
     agent = kind(replace(blueprint, policy=policy, experience=experience))
     agent.modes.apply()
+    _choose_main_optimizer(agent)
     return agent
+
+
+def _choose_main_optimizer(agent: Agent) -> None:
+    """That whose steps count as `updates`: `agent.optimizer`, or else its first. It may be one of torch's."""
+    members = [*agent.children(), *vars(agent).values()]
+    first = next((x for x in members if isinstance(x, Optimizer | torch.optim.Optimizer)), None)
+    main = vars(agent)["main_optimizer"] = getattr(agent, "optimizer", first)
+    if isinstance(main, torch.optim.Optimizer):
+        count_steps(main)
 
 
 def make_policy(config: RunConfig, blueprint: Blueprint[Any]) -> Policy:

@@ -13,6 +13,7 @@ import numpy as np
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
 from drlrun.core.files import replacing
+from drlrun.run.on_disk import CHUNK, OnDisk
 
 HEADER = "header"
 STRAY = "allow_pickle"  # an array that drlrun 0.1.0 added by mistake under NumPy 2.0 and 2.1
@@ -26,9 +27,9 @@ class DamagedError(UsageError):
 @dataclass(frozen=True)
 class Checkpoint:
     header: dict[str, Any]
-    arrays: dict[str, np.ndarray]
+    arrays: dict[str, Any]  # each an array, or one that is `OnDisk`
 
-    def section(self, prefix: str) -> dict[str, np.ndarray]:
+    def section(self, prefix: str) -> dict[str, Any]:
         return {name.removeprefix(prefix): array for name, array in self.arrays.items() if name.startswith(prefix)}
 
 
@@ -45,8 +46,8 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
-def read(path: Path, prefix: str = "") -> Checkpoint:
-    """The header, and the arrays whose names start with `prefix`."""
+def read(path: Path, prefix: str = "", in_memory: bool = True) -> Checkpoint:
+    """The header, and the arrays whose names start with `prefix`. Unless `in_memory`, large ones stay on the disk."""
     try:
         with zipfile.ZipFile(path) as archive:
             header = json.loads(_array(archive, HEADER).tobytes())
@@ -55,7 +56,10 @@ def read(path: Path, prefix: str = "") -> Checkpoint:
             names = [name for name in names if name not in (HEADER, STRAY)]
             if len(names) != header["arrays"]:
                 raise ValueError("arrays are missing")
-            return Checkpoint(header, {name: _array(archive, name) for name in names if name.startswith(prefix)})
+            wanted = [name for name in names if name.startswith(prefix)]
+            large = [] if in_memory else [name for name in wanted if archive.getinfo(f"{name}.npy").file_size > CHUNK]
+            arrays = {name: OnDisk(path, name) if name in large else _array(archive, name) for name in wanted}
+            return Checkpoint(header, arrays)
     except (UsageError, MemoryError):
         raise
     except Exception as error:  # zipfile and NumPy answer damaged bytes with a dozen kinds of error
@@ -89,12 +93,12 @@ def save(folder: Path, step: int, checkpoint: Checkpoint) -> None:
             spare.unlink()
 
 
-def latest(folder: Path, prefix: str = "") -> Checkpoint | None:
+def latest(folder: Path, prefix: str = "", in_memory: bool = True) -> Checkpoint | None:
     """The newest sound checkpoint, or None if the run has saved none."""
     damage = []
     for path in reversed(saved(folder)):
         try:
-            checkpoint = read(path, prefix)
+            checkpoint = read(path, prefix, in_memory)
         except DamagedError as error:
             damage.append(str(error))
             continue

@@ -25,6 +25,7 @@ from drlrun.envs.tabular import transition_table
 from drlrun.nets.rewards import Reward
 from drlrun.run import checkpoints
 from drlrun.run.devices import require_device
+from drlrun.run.results import code_sha256
 from drlrun.run.rewards import load_reward, reward_checkpoint
 from drlrun.run.stored import load_config, load_policy, policy_checkpoint
 from drlrun.run.transfer import starting_weights
@@ -68,6 +69,8 @@ def check_inputs(configs: list[RunConfig]) -> None:
     """Refuse before a sweep starts what its jobs would refuse one by one."""
     for device in {config.device for config in configs}:
         require_device(device)
+    for config in {repr([c.env, c.algo.name, c.network.name, c.estimator]): c for c in configs}.values():
+        code_sha256(config)  # now, as the files may be edited before a job that is forked from here starts
     keys = "name", "dataset", "expert"
     for config in {repr([c.env, c.reward_from, *map(vars(c.algo).get, keys)]): c for c in configs}.values():
         load_inputs(config)

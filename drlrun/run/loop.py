@@ -8,11 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-
 from drlrun.algos.agent import Agent
 from drlrun.config.schema import RunConfig, to_plain
-from drlrun.core.errors import RunError, require
+from drlrun.core.errors import DivergedError, require
+from drlrun.data.metrics import Metrics, mean
 from drlrun.run import checkpoints
 from drlrun.run.checkpoints import Checkpoint
 from drlrun.run.driver import driver
@@ -21,8 +20,7 @@ from drlrun.run.generators import global_state, restore_globals
 from drlrun.run.metrics import SECONDS, Averages, MetricsLog
 from drlrun.run.results import update_result
 from drlrun.run.signals import HeldSignals
-from drlrun.run.state import agent_state, restore_agent
-from drlrun.run.stored import AGENT
+from drlrun.run.state import AgentState
 
 ROWS = 200  # of metrics in a run
 EVALUATIONS = 10  # unless `eval.every` says otherwise
@@ -63,15 +61,15 @@ class Period:
 class Loop:
     def __init__(self, config: RunConfig, folder: Path, agent: Agent, start: Checkpoint | None) -> None:
         self.config, self.folder, self.agent = config, folder, agent
-        saved = start.header if start else {}
+        self.state, saved = AgentState(agent), start.header if start else {}
         if start:
             self._restore(start)
         self.seconds: float = saved.get("seconds", 0.0)
         self.averages = Averages(saved.get("sums", {}), saved.get("recent_returns", []))
-        self.log = MetricsLog(folder, to_plain(config), saved.get("rows", []))
         self.evaluations = Evaluations(config, folder, agent, saved.get("scores", {}))
+        self.log = MetricsLog(folder, to_plain(config), saved.get("rows", []))  # last: it is the first to write
         self.iterate = driver(agent)
-        self.last_metrics: dict[str, torch.Tensor] = {}
+        self.last_metrics: Metrics = {}
         self.last_row = (agent.steps, self.seconds)
         self.save_at = time.perf_counter() + SAVE_SECONDS
 
@@ -96,7 +94,7 @@ class Loop:
             by_clock = self.config.checkpoint.every is None and time.perf_counter() >= self.save_at
             if self.save_period.due(self.agent.steps) or by_clock or stop or self.finished:
                 self.save()
-        if self.finished and not self.agent.updates:
+        if self.finished and self.agent.main_optimizer and not self.agent.updates:
             logging.getLogger("drlrun").warning("The run made no update, so this is an untrained policy's return.")
 
     def save(self) -> None:
@@ -110,8 +108,8 @@ class Loop:
             "rows": self.log.rows,
             "generators": global_state(),
         }
-        arrays = checkpoints.prefixed(AGENT, agent_state(self.agent))
-        checkpoints.save(self.folder, self.agent.steps, Checkpoint(header, arrays))
+        own = self.state.checkpoint()
+        checkpoints.save(self.folder, self.agent.steps, Checkpoint(header | own.header, own.arrays))
         update_result(self.folder, **self.counts())
         ended = time.perf_counter()
         self.save_at = ended + max(SAVE_SECONDS, (ended - began) / SAVE_SHARE)
@@ -125,14 +123,12 @@ class Loop:
 
     def _restore(self, start: Checkpoint) -> None:
         try:
-            notices = restore_agent(self.agent, start.section(AGENT))
+            self.state.restore(start)
         except Exception:
             free = {"total_steps": self.config.total_steps, "device": self.config.device}
             unedited = start.header["config"] | free == to_plain(self.config)
             require(unedited, f"The checkpoint in {self.folder} does not fit its edited config.yaml. Undo the edit.")
             raise
-        for notice in notices:
-            logging.getLogger("drlrun").warning("%s", notice)
         restore_globals(start.header["generators"])
 
     def _iterate(self) -> None:
@@ -142,15 +138,13 @@ class Loop:
         report_at = clock() + REPORT_SECONDS
         while True:
             try:
-                metrics = self.iterate(int(due))
+                metrics = self.iterate(int(due)) or {}
             except Exception:
                 self._check_weights()  # diverged weights break envs and distributions, and are the real cause
                 raise
             self.last_metrics = metrics or self.last_metrics
-            for tag, tensor in metrics.items():
-                values = [tensor.item()] if tensor.numel() == 1 else tensor.flatten().tolist() or [math.nan]
-                value = sum(values) / len(values)
-                if math.isfinite(value):
+            for tag, numbers in metrics.items():
+                if math.isfinite(value := mean(numbers)):
                     add(tag, value)
                 elif tag.startswith("loss/"):
                     raise self._divergence(f"{tag} is {value}")
@@ -193,8 +187,8 @@ class Loop:
     def _check_weights(self) -> None:
         for name, weights in self.agent.named_parameters():
             if not weights.isfinite().all():
-                losses = [f"{tag} {x.mean():.3g}" for tag, x in self.last_metrics.items() if tag.startswith("loss/")]
+                losses = [f"{tag} {mean(x):.3g}" for tag, x in self.last_metrics.items() if tag.startswith("loss/")]
                 raise self._divergence(f"{name} is not finite (last losses: {', '.join(losses) or 'none yet'})")
 
-    def _divergence(self, symptom: str) -> RunError:
-        return RunError(f"Training diverged at step {self.agent.steps}: {symptom}. Try a lower algo.lr.")
+    def _divergence(self, symptom: str) -> DivergedError:
+        return DivergedError(f"Training diverged at step {self.agent.steps}: {symptom}. Try a lower algo.lr.")

@@ -10,7 +10,7 @@ from drlrun.nets.state import arrays_of, load_arrays
 from drlrun.run import checkpoints
 from drlrun.run.checkpoints import Checkpoint
 from drlrun.run.generators import globals_aside
-from drlrun.run.stored import AGENT
+from drlrun.run.state import AGENT
 
 REWARD = AGENT + "reward."
 

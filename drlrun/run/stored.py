@@ -17,8 +17,8 @@ from drlrun.run.build import make_policy
 from drlrun.run.checkpoints import Checkpoint
 from drlrun.run.fence import check_modules, fence_off
 from drlrun.run.generators import globals_aside
+from drlrun.run.state import AGENT
 
-AGENT = "agent/"
 POLICY = AGENT + "policy."
 
 

@@ -26,8 +26,8 @@ from drlrun.run import checkpoints
 from drlrun.run.build import build_agent
 from drlrun.run.diagnostics import predicted_returns
 from drlrun.run.inputs import load_inputs
-from drlrun.run.state import restore_agent
-from drlrun.run.stored import AGENT, load_config
+from drlrun.run.state import AGENT, restore_agent
+from drlrun.run.stored import load_config
 from drlrun.tools.playback import Playback
 
 SHADES = ListedColormap(colormaps["YlGnBu"](np.linspace(0, 0.6, 256))).with_extremes(bad="0.85")  # text reads on all
@@ -96,7 +96,7 @@ def value_panels(playback: Playback, table: Table) -> list[Panel]:
 
 def _estimates(playback: Playback, table: Table) -> Tensor | None:
     """The critic is saved only with the whole agent, in the latest checkpoint."""
-    config, checkpoint = load_config(playback.run), checkpoints.latest(playback.run, AGENT)
+    config, checkpoint = load_config(playback.run), checkpoints.latest(playback.run, AGENT, in_memory=False)
     assert checkpoint
     agent = build_agent(config, **load_inputs(config, playback.run))
     with closing(agent.experience):

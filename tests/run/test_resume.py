@@ -3,7 +3,9 @@ import shutil
 import signal
 import subprocess
 import sys
+from unittest import mock
 
+import numpy as np
 import pytest
 
 from drlrun import run
@@ -200,3 +202,30 @@ def test_other_libraries_and_an_edited_config_are_named(small, train, caplog):
     config.write_text(config.read_text().replace("epochs: 1", "epochs: 2"))
     run.resume(folder)
     assert "versions.torch 0.1 → " in caplog.text and "algo.epochs 1 → 2" in caplog.text
+
+
+@pytest.mark.parametrize("env", ["cartpole", "minatar_breakout"])
+def test_large_arrays_go_from_the_disk_straight_into_place(env, train, outcome, monkeypatch):
+    overrides = *tiny("dqn"), f"env={env}", "total_steps=200"
+    straight = train("straight", *overrides)
+    stopped = train("stopped", *overrides, progress=lambda progress: progress.steps >= 100)
+    monkeypatch.setattr("drlrun.run.checkpoints.CHUNK", 512)
+    monkeypatch.setattr("drlrun.run.on_disk.CHUNK", 512)
+    unread = run.checkpoints.latest(stopped, in_memory=False).arrays
+    assert not isinstance(unread["agent/replay._extra_state/observations"], np.ndarray)
+    run.resume(stopped)
+    assert outcome(stopped) == outcome(straight)
+
+
+def test_a_resume_that_cannot_start_changes_nothing(small, train, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+    folder = train("run", *small)
+    before = contents()
+    monkeypatch.setattr("drlrun.run.state.load_arrays", mock.Mock(side_effect=MemoryError))
+    run.extend([folder], 400)
+    run.move([folder], "cpu")
+    with pytest.raises(MemoryError):
+        run.resume(folder)
+    assert contents() == before
