@@ -1,7 +1,10 @@
 """TensorBoard's own server and readers, on a sweep and across a resume."""
 
 import json
+import ntpath
+import posixpath
 import re
+from types import SimpleNamespace
 from urllib.parse import parse_qs
 
 import pytest
@@ -69,7 +72,9 @@ def test_the_mean_follows_a_sweep_as_it_runs_resumes_and_diverges(tmp_path, get)
     assert log(1, {0: 4, 500: 50}, **DIVERGED)[-1] == (1000, 11)
 
 
-def test_hparams_opens_on_the_swept_keys_and_the_final_score(tmp_path, get):
+@pytest.mark.parametrize("paths", [posixpath, ntpath])
+def test_hparams_opens_on_the_swept_keys_and_the_final_score(tmp_path, get, monkeypatch, paths):
+    monkeypatch.setattr("tensorboard.plugins.hparams.metrics.os", SimpleNamespace(path=paths))
     for lr, epochs, scores in (0.1, 2, LOW), (0.2, 4, HIGH):
         write_group(tmp_path, scores, {"algo.lr": lr, "algo.epochs": epochs, "algo.gamma": 0.9})
     experiment = get("plugin/hparams/experiment", request="{}")

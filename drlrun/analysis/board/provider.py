@@ -120,10 +120,11 @@ def _judged(root: Path) -> tuple[str, Literal["final", "auc"]]:
 
 def _select(series: Mapping[str, Mapping[str, Any]], wanted: Any, convert: Callable[[Any], Any]) -> Any:
     runs, tags = (wanted.runs, wanted.tags) if wanted else (None, None)
+    if runs is not None:  # on Windows, HParams asks for a run with a backslash after its name
+        series = {run: series.get(run) or series.get(run.removesuffix("\\"), {}) for run in runs}
     chosen = {
         run: {tag: convert(each) for tag, each in by_tag.items() if tags is None or tag in tags}
         for run, by_tag in series.items()
-        if runs is None or run in runs
     }
     return {run: by_tag for run, by_tag in chosen.items() if by_tag}
 
