@@ -3,7 +3,7 @@
 examples:
   drlrun list
   drlrun list algo                                     one group; `preset` is listed only when named
-  drlrun list --config-dir conf plugins=[my_module]    with your own configs and plugins
+  drlrun list --config-dir conf "plugins=[my_module]"  with your own configs and plugins
 """
 
 from collections.abc import Iterator

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from drlrun.core.errors import UsageError, require
-from drlrun.core.files import writing
+from drlrun.core.files import patiently, writing
 
 
 @contextlib.contextmanager
@@ -26,7 +26,7 @@ def new_file(path: Path, suffixes: Sequence[str], overwrite: bool) -> Iterator[P
         _require_free(path, overwrite)  # another command may have taken it since
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(path)
+            patiently(draft.replace, path)
 
 
 def _require_free(path: Path, overwrite: bool) -> None:

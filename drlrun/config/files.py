@@ -78,7 +78,7 @@ class ConfigFiles:
         for file in (file for folder in self.folders for file in folder.glob(f"{group}/*.*")):
             require(file.name.split(".")[0] != name, f"Rename {file} to {name}.yaml: no other ending is read.")
         hint = suggestion(str(name), options) if options else f"Put its file in DIR/{group}/ and pass --config-dir DIR."
-        own = " One of your own needs plugins=[MODULE]." if group in ("algo", "network") else ""
+        own = ' One of your own needs "plugins=[MODULE]".' if group in ("algo", "network") else ""
         raise UsageError(f"Unknown {group} {name!r}. {hint}{own}")
 
     def named(self, group: Any, name: str) -> Values:

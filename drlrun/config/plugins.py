@@ -29,7 +29,7 @@ def _load_installed() -> None:
 
 
 def _import(module: str) -> None:
-    remedy = "Name a module that is installed or in the current folder, as in plugins=[my_module]."
+    remedy = 'Name a module that is installed or in the current folder, as in "plugins=[my_module]".'
     parts = module.split(".")
     require(all(map(str.isidentifier, parts)) and "__main__" not in parts, f"{module!r} is not a plugin. {remedy}")
     try:

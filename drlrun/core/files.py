@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, TypeVar
 
 from drlrun.core.errors import RunError
 
-# Windows refuses to replace or remove a file while another program reads it, as a virus scanner or `compare` may.
+# Windows refuses to replace a file while a virus scanner or `compare` reads it, or to read it while it is replaced.
 PAUSES = [0.005 * 2**attempt for attempt in range(10)] if sys.platform == "win32" else []
 
 Answer = TypeVar("Answer")

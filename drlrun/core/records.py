@@ -11,7 +11,7 @@ import yaml
 
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
-from drlrun.core.files import write_text
+from drlrun.core.files import patiently, write_text
 from drlrun.core.yaml_size import check_yaml_size
 
 COMMON_TAGS = [
@@ -50,7 +50,7 @@ def read_result(folder: Path) -> dict[str, Any]:
     """The contents of result.json. Empty if the run has not started, or the file is torn: a resume rebuilds it."""
     path = folder / layout.RESULT
     try:
-        result = json.loads(path.read_bytes()) if path.is_file() else None
+        result = json.loads(patiently(path.read_bytes)) if path.is_file() else None
     except (ValueError, RecursionError):
         return {}
     except OSError as error:

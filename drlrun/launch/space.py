@@ -26,7 +26,7 @@ from drlrun.run.fence import check_modules, fence_off
 
 Params = dict[str, Any]
 Few = Annotated[int, Range(1, 10_000, "a whole number from 1 to 10,000")]
-EXAMPLE = "'algo.lr=tag(log,interval(1e-4,1e-2))' or algo.epochs=2,4,8"
+EXAMPLE = '"algo.lr=tag(log,interval(1e-4,1e-2))" or algo.epochs=2,4,8'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +109,7 @@ def check(space: Space, files: ConfigFiles) -> list[Plan]:
         whole = type(flatten(to_plain(plans[-1].jobs[0].config)).get(key)) is int
         require(
             not (whole and isinstance(space.axes[key], FloatDistribution)),
-            f"{key} takes whole numbers. Write {key}=int(interval(LOW,HIGH)).",
+            f'{key} takes whole numbers. Write "{key}=int(interval(LOW,HIGH))".',
         )
     return plans
 

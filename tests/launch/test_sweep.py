@@ -14,7 +14,9 @@ from drlrun.config.jobs import compose_run, plan
 from drlrun.core.errors import RunError
 from drlrun.launch import sizing
 from drlrun.launch import sweep as launching
+from drlrun.launch.worker import GRACE_SECONDS
 from drlrun.run import create, train
+from drlrun.run.signals import ECHO_SECONDS
 from tests.launch.unruly_env import OVERRIDES
 from tests.support import tiny
 
@@ -116,6 +118,18 @@ def test_a_stopped_sweep_saves_its_jobs_leaves_no_process_and_resumes(tmp_path, 
         assert statuses(root) == ["finished"] * 3
         straight = train(compose_run(job), tmp_path / "straight")
         assert load_results(root)[0].result["weights_sha256"] == straight["weights_sha256"]
+
+
+def test_a_second_ctrl_c_ends_a_stuck_job_with_all_that_it_started(tmp_path):
+    command = [*PROGRAM, "train", "-m", *OVERRIDES, "env.kwargs.fault=hang", f"hydra.sweep.dir={tmp_path}"]
+    with psutil.Popen(command, cwd=CHECKOUT, stderr=subprocess.PIPE) as parent:
+        wait_for(lambda: has_ended(parent) or any(log.stat().st_size for log in tmp_path.glob("*/output.log")))
+        children = parent.children(recursive=True)
+        parent.send_signal(signal.SIGINT)
+        time.sleep(2 * ECHO_SECONDS)
+        parent.send_signal(signal.SIGINT)
+        assert parent.wait(GRACE_SECONDS / 2) == 130 and b"Traceback" not in parent.stderr.read()
+    wait_for(lambda: all(map(has_ended, children)))
 
 
 def has_ended(process):

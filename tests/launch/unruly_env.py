@@ -5,6 +5,7 @@ import errno
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -54,6 +55,10 @@ class Unruly(gym.Env):
                     multiprocessing.parent_process().pid, signal.SIGKILL if "kill" in self.fault else signal.SIGTERM
                 )
             self.fault = "none"
+        if self.fault == "hang":
+            sleeper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
+            print("stuck")
+            sleeper.wait()
         if self.fault == "slow" and os.environ.get("UNRULY_SLOW"):
             time.sleep(0.1)
         return np.zeros(1, np.float32), self.reward, False, False, {}
