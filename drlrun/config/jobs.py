@@ -81,7 +81,7 @@ def plan(overrides: Overrides, multirun: bool = False, files: ConfigFiles | None
     require(mode in ("", "RUN", "MULTIRUN"), f"hydra.mode must be RUN or MULTIRUN, not {mode!r}.")
     multirun = multirun or mode == "MULTIRUN" or (not mode and "arms" in studies[0][1] and "arm" not in typed)
     for item in (*own_groups, *typed.values()):
-        remedy = f"Add -m to sweep over them, or write {item.key}=[A,B] for a list."
+        remedy = f'Add -m to sweep over them, or write "{item.key}=[A,B]" for a list.'
         require(multirun or not item.sweep, f"{item.key} is given several values. {remedy}")
 
     require(multirun or not judged, "compare.* would have no effect: only a sweep ends with a comparison. Add -m.")

@@ -28,7 +28,7 @@ _fork_spoilt = False
 def context() -> Any:
     """The multiprocessing context to use now. Windows cannot fork, and macOS's own libraries do not survive it."""
     methods = multiprocessing.get_all_start_methods()
-    method = os.environ.get(METHOD) or ("fork" if sys.platform == "linux" and _can_fork() else "spawn")
+    method = os.environ.get(METHOD) or ("fork" if _can_fork() else "spawn")
     require(method in {"fork", "spawn"}.intersection(methods), f"{METHOD} must be spawn, or on Linux fork.")
     return multiprocessing.get_context(method)
 
@@ -76,9 +76,11 @@ def kill(process: BaseProcess) -> None:
 
 def _can_fork() -> bool:
     """A fork has none of the other threads, and would wait for ever on a lock or a task that one of them held."""
+    if sys.platform != "linux" or _fork_spoilt:
+        return False
     threads = threading.enumerate()
     harmless = {t.native_id for t in threads if t is threading.current_thread() or t.name.startswith("drlrun ")}
-    if _fork_spoilt or len(harmless) < len(threads):
+    if len(harmless) < len(threads):
         return False
     if _thread_ids() - harmless:  # OpenBLAS ends its own at a fork, so only those that outlast one count
         os.waitpid(os.fork() or os._exit(0), 0)

@@ -18,9 +18,9 @@ from typing import Any, Self
 from drlrun.core import processes
 from drlrun.core.errors import RunError
 from drlrun.core.records import read_result
+from drlrun.core.trust import fence
 from drlrun.launch.worker import GRACE_SECONDS, LOG, STOP, Ending, Setup, Terms, preload, serve
 from drlrun.run import Progress, mark_failed
-from drlrun.run.fence import fenced_folders
 from drlrun.run.signals import HeldSignals
 
 POLL_SECONDS = 0.1
@@ -122,7 +122,7 @@ class Pool:
         self.idle = [worker for worker in self.idle if worker.process.is_alive()]
         if self.idle:
             return self.idle.pop()
-        return _Worker(*processes.start(serve, Terms(self.workers, self.setup, fenced_folders(), processes.spawns())))
+        return _Worker(*processes.start(serve, Terms(self.workers, self.setup, fence.folders, processes.spawns())))
 
     def _handles(self) -> list[Any]:
         """A worker that is on its way out may have closed its pipe, which would end every wait at once."""

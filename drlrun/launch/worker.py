@@ -39,7 +39,7 @@ class Terms:
 
     workers: int  # that share the machine
     setup: Setup | None
-    fenced: set[Path]
+    fenced: set[Path]  # runs from which it may import nothing
     reuse: bool
 
 

@@ -15,11 +15,6 @@ def fence_off(run: Path) -> None:
     fence.put_up()
 
 
-def fenced_folders() -> set[Path]:
-    """For a spawned process to fence off in its turn."""
-    return set(_fence.folders)
-
-
 def check_modules(config: dict[str, Any]) -> None:
     """Refuse a config that names a program, or part of Python itself, as its module: some act on being imported."""
     env = config.get("env")

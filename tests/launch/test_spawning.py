@@ -12,8 +12,9 @@ from drlrun.config.jobs import compose_run
 from drlrun.core import processes
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result
+from drlrun.core.trust import fence
 from drlrun.launch.pool import Ended, Pool
-from drlrun.run import create, fence, train
+from drlrun.run import create, train
 from tests.launch.test_sweep import CHECKOUT
 from tests.launch.unruly_env import OVERRIDES
 from tests.support import tiny
@@ -48,7 +49,7 @@ def test_a_worker_imports_nothing_from_a_folder_that_its_parent_has_fenced_off(t
     (tmp_path / "theirs").mkdir()
     (tmp_path / "theirs" / "trap.py").write_text("")
     monkeypatch.syspath_prepend(tmp_path / "theirs")
-    monkeypatch.setattr(fence._fence, "folders", {(tmp_path / "theirs").resolve()})
+    monkeypatch.setattr(fence, "folders", {(tmp_path / "theirs").resolve()})
     create(compose_run(OVERRIDES), tmp_path / "job")
     with Pool(1, [tmp_path / "job"], setup=lambda: __import__("trap")) as pool:
         [(_, ended)] = pool.events()

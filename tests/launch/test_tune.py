@@ -8,7 +8,8 @@ from drlrun.analysis.runs import load_results
 from drlrun.cli.main import main
 from drlrun.config.files import ConfigFiles
 from drlrun.config.jobs import compose_run
-from drlrun.run import fence, load_config
+from drlrun.core.trust import fence
+from drlrun.run import load_config
 from tests.launch.unruly_env import OVERRIDES
 
 pytest.importorskip("optuna")
@@ -137,7 +138,7 @@ def test_refusals(tmp_path, monkeypatch, capsys, overrides, words):
 @pytest.fixture
 def received(tmp_path, monkeypatch):
     """Makes someone else's search, in the folder that the user works in."""
-    monkeypatch.setattr(fence._fence, "folders", set())
+    monkeypatch.setattr(fence, "folders", set())
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.chdir(tmp_path)
     root = tmp_path / "search"
