@@ -45,8 +45,8 @@ class Planner(Policy):
         first_noise = self.noise[0].expand(observations.shape[0], -1, -1, -1)
         plans = first_noise.clamp(-1, 1) if self.actions.continuous else self._choose(observations, first_noise)
         returns = self.imagine(features, plans)
-        for noise in self.noise[1:]:
-            weights = elite_weights(returns, elites)
+        for iteration in range(1, self.config.iterations):
+            weights, noise = elite_weights(returns, elites), self.noise[iteration]
             if self.actions.continuous:
                 plans = resample_numbers(plans, weights, noise)
             else:

@@ -18,9 +18,7 @@ class Standalone(nn.Module):
     def __init__(self, policy: Policy, spaces: Spaces) -> None:
         super().__init__()
         self.policy, self.parts, actions = policy, spaces.observations.parts, spaces.actions
-        self.row_dtype, self.action_dtype = (
-            getattr(torch, d.name) for d in (spaces.observations.dtype, actions.env_dtype)
-        )
+        self.action_dtype = getattr(torch, actions.env_dtype.name)
         self.remembers = bool(policy.features.memory_size)
         self.action_shape = actions.env_shape
         self.offset, self.scale, self.low, self.high = (
@@ -30,7 +28,7 @@ class Standalone(nn.Module):
     def forward(self, observations: Any, *more: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         """`more` is any action masks, and then any memory. With a memory, it also returns the next one."""
         pieces = [*(part.of(observations).reshape(-1, part.size) for part in self.parts), *more]
-        rows = torch.cat([piece.to(torch.float32 if self.remembers else self.row_dtype) for piece in pieces], 1)
+        rows = torch.cat([piece.float() for piece in pieces], 1)  # bytes too, for which ONNX Runtime has few kernels
         actions = self.policy.greedy(rows).reshape(-1, len(self.scale)).double()
         scaled = torch.minimum(torch.maximum(self.offset + self.scale * actions, self.low), self.high)
         if not self.action_dtype.is_floating_point:

@@ -14,10 +14,6 @@ from tests.commands import NOISY, brief_run, drlrun, train
 from tests.support import ALGOS, tiny
 
 
-def one_algo_for_each_kind_of_policy():
-    return sorted({kind.make_policy.__func__: name for name, kind in ALGOS.items()}.values())
-
-
 def played(run):
     """A batch of raw observations with their infos, and the actions that the live policy would hand the env."""
     playback = Playback(run, best=False)
@@ -36,46 +32,77 @@ def played(run):
     )
 
 
-def onnx_model(path):
-    return pytest.importorskip("onnx.reference").ReferenceEvaluator(str(path))
+@pytest.fixture
+def exports_alike(tmp_path, monkeypatch):
+    """Checks that a run's files give the live policy's actions: in torch, and in ONNX Runtime."""
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    runtime = pytest.importorskip("onnxruntime")
+
+    def check(run, formats=("onnx",)):
+        batch, infos, expected = played(run)
+        masked = Playback(run, best=False).spaces.observations.mask_size > 0
+        masks = np.array([info["action_mask"] for info in infos], np.int8) if masked else None
+        for suffix in formats:
+            assert drlrun("export", run, "--out", tmp_path / f"policy.{suffix}") == 0
+        if "pt2" in formats:
+            module = torch.export.load(tmp_path / "policy.pt2").module()
+            exported = module(*tree_map(torch.tensor, [batch, masks][: 1 + masked]))
+            torch.testing.assert_close(exported, torch.tensor(expected))
+
+        def named(name):
+            value = {"observations": batch, "action_masks": masks}
+            for key in name.split("/"):
+                value = value[int(key) if key.isdigit() else key]
+            return value
+
+        model = runtime.InferenceSession(tmp_path / "policy.onnx", providers=["CPUExecutionProvider"])
+        [exported] = model.run(["actions"], {given.name: named(given.name) for given in model.get_inputs()})
+        np.testing.assert_allclose(exported, expected, atol=1e-4, strict=True)
+
+    return check
 
 
-@pytest.mark.parametrize("algo", one_algo_for_each_kind_of_policy())
-def test_every_kind_of_policy_exports(algo, tmp_path):
-    run = train(tmp_path / "run", *tiny(algo), "total_steps=60", "eval.every=0")
-    observations, _, actions = played(run)
-    assert drlrun("export", run, "--out", tmp_path / "policy.pt2") == 0
-    exported = torch.export.load(tmp_path / "policy.pt2").module()(torch.tensor(observations))
-    torch.testing.assert_close(exported, torch.tensor(actions))
+def brief(algo):
+    return *tiny(algo), "total_steps=50", "eval.every=0", "engine=eager"
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+def test_every_algorithm_exports(algo, exports_alike, tmp_path):
+    exports_alike(train(tmp_path / "run", *brief(algo)))
 
 
 @pytest.mark.parametrize(
-    ("observations", "actions"),
-    [("dict", "Discrete"), ("scalar", "Box"), ("image", "MultiDiscrete"), ("tuple", "MultiBinary")],
+    "setting",
+    [
+        "dqn algo.dueling=true network.activation=gelu env=taxi",
+        "dqn algo.dueling=false network.activation=silu env.normalize_observations=false",
+        "ppo env=pendulum network.activation=elu env.finite_horizon=true",
+        "ppo env.wrappers=[{FrameStackObservation:{stack_size:2}}] env.normalize_observations=true",
+        "mpc env=pendulum algo.iterations=1",
+        "mpc env=taxi",
+        "value_iteration env=taxi",
+    ],
 )
-def test_every_space_exports_to_both_formats(observations, actions, tmp_path):
-    pytest.importorskip("onnxscript")
-    masked = actions == "Discrete"
-    settings = [f"env.kwargs.observations={observations}", f"env.kwargs.actions={actions}", f"env.action_mask={masked}"]
-    normalizing = [] if observations == "image" else ["env.normalize_observations=true"]  # refused for images alone
-    run = brief_run(tmp_path / "run", NOISY, *normalizing, "algo.lr=0.1", *settings)
-    batch, infos, expected = played(run)
-    masks = np.array([info["action_mask"] for info in infos])
-    for suffix in ("pt2", "onnx"):
-        assert drlrun("export", run, "--out", tmp_path / f"policy.{suffix}") == 0
+def test_each_option_that_changes_the_policy_exports(setting, exports_alike, tmp_path):
+    algo, *options = setting.split()
+    exports_alike(train(tmp_path / "run", *brief(algo), *options), ["onnx", "pt2"])
 
-    module = torch.export.load(tmp_path / "policy.pt2").module()
-    torch.testing.assert_close(module(*tree_map(torch.tensor, [batch, masks][: 1 + masked])), torch.tensor(expected))
 
-    def named(name):
-        value = {"observations": batch, "action_masks": masks}
-        for key in name.split("/"):
-            value = value[int(key) if key.isdigit() else key]
-        return value
-
-    model = onnx_model(tmp_path / "policy.onnx")
-    [exported] = model.run(["actions"], {name: named(name) for name in model.input_names})
-    np.testing.assert_allclose(exported, expected, atol=1e-4, strict=True)
+@pytest.mark.parametrize(
+    ("observations", "actions", "network"),
+    [
+        ("dict", "Discrete", "mlp"),
+        ("scalar", "Box", "mlp"),
+        ("image", "MultiDiscrete", "cnn"),
+        ("image", "Discrete", "mlp"),
+        ("tuple", "MultiBinary", "mlp"),
+        ("everything", "Unbounded", "cnn"),
+    ],
+)
+def test_every_kind_of_space_exports(observations, actions, network, exports_alike, tmp_path):
+    spaces = f"env.kwargs.observations={observations}", f"env.kwargs.actions={actions}"
+    options = f"env.action_mask={actions == 'Discrete'}", f"network={network}", "algo.lr=0.1"
+    exports_alike(brief_run(tmp_path / "run", NOISY, *spaces, *options), ["onnx", "pt2"])
 
 
 def test_the_file_balances_the_pole_without_drlrun(tmp_path):
