@@ -85,6 +85,14 @@ def test_hparams_opens_on_the_swept_keys_and_the_final_score(tmp_path, get, monk
     assert [(row["hparams"]["algo.lr"], row["metricValues"][0]["value"]) for row in rows] == [(0.1, 11), (0.2, 51)]
 
 
+def test_hparams_has_the_searched_keys_of_a_search_but_not_what_a_preset_brought(tmp_path, get):
+    for lr, epochs in (0.1, 2), (0.2, 4):
+        write_group(tmp_path, LOW, {"algo.lr": lr, "algo.epochs": epochs, "algo.clip": 1})
+    write_group(tmp_path, LOW, {"algo.epochs": 9, "algo.clip": 2, "preset": "p", "preset_keys": ["algo.epochs"]})
+    names = [info["name"] for info in get("plugin/hparams/experiment", request="{}")["hparamInfos"]]
+    assert names == ["algo.epochs", "algo.lr", "preset"]
+
+
 def test_a_seed_that_is_run_again_can_be_watched(tmp_path, get):
     write_group(tmp_path, LOW)
     write_run(tmp_path / "again", {0: 7}, status="running")

@@ -17,7 +17,7 @@ from drlrun.analysis.comparison import compare
 from drlrun.analysis.curves import common_steps
 from drlrun.analysis.divergence import counted_curves, worst_value
 from drlrun.analysis.groups import Group, group_runs, other_differences
-from drlrun.analysis.identity import NAMES, partition
+from drlrun.analysis.identity import CHOICES, partition
 from drlrun.analysis.runs import EMPTY, RETURN, TRAINING_RETURN, Curve, Run
 from drlrun.analysis.summary import Stat
 from drlrun.core import layout
@@ -94,11 +94,10 @@ def _points(runs: list[Run], curve: Curve) -> Points:
 
 
 def _swept_keys(groups: list[Group]) -> list[str]:
-    """Those in the labels, and others that differ within one method and no preset set, as between a search's trials."""
+    """Those in the labels, and any other that differs with the same algorithm and preset, as in a search's trials."""
     keys = [key for group in groups for key in group.named_by]
-    from_presets = {key for group in groups for key in group.preset_keys}
-    for kin in partition(groups, lambda group: tuple(map(group.shown, NAMES))).values():
-        keys += [key for hidden in other_differences(kin).values() for key in hidden if key not in from_presets]
+    for kin in partition(groups, lambda group: tuple(map(group.shown, CHOICES))).values():
+        keys += [key for hidden in other_differences(kin).values() for key in hidden]
     return list(dict.fromkeys(keys)) or ["algo.name"]
 
 
