@@ -27,8 +27,6 @@ Stretch = dict[str, np.ndarray]  # the fields of transitions, as [time, env, ...
 
 
 class Collector:
-    tape_opaque = True
-
     def __init__(self, envs: Envs, tally: Tally | None = None) -> None:
         self.envs, self.tally = envs, tally or Tally(len(envs), gamma=1)
         self.capped = False

@@ -29,7 +29,6 @@ DEMONSTRATORS = 10  # copies of the env
 class Expert:
     """Maps rows of observations to actions in the agent's units. It may run any Python, so call it outside tapes."""
 
-    tape_opaque = True
     policy: Any = None  # if the expert is a run: for its probabilities, or to sample
 
     def numpy(self, observations: np.ndarray) -> np.ndarray:

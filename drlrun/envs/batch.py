@@ -24,8 +24,6 @@ class Envs:
     Without a backend there are no copies, which suits an algorithm that never acts.
     """
 
-    tape_opaque = True
-
     observations: np.ndarray  # each copy's current row
 
     def __init__(self, spaces: Spaces, count: int = 0) -> None:

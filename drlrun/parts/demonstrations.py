@@ -35,8 +35,6 @@ class Examples(NamedTuple):
 class Aggregate(nn.Module):
     """Every example so far. It grows, so tapes get minibatches from it and never read it themselves."""
 
-    tape_opaque = True
-
     def __init__(self, spaces: Spaces) -> None:
         super().__init__()
         observations = np.zeros((0, spaces.observations.size), spaces.observations.dtype)

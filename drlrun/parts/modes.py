@@ -15,7 +15,6 @@ class Modes:
     A module that its maker left in evaluation mode, such as a target network, stays in it.
     """
 
-    tape_opaque = True
     modules_made = 0  # in the whole process: when this has grown, the agent may have a new one
 
     def __init__(self, agent: nn.Module) -> None:
@@ -39,7 +38,7 @@ class Modes:
             self.seen, known = Modes.modules_made, set(self.switched)
             self.switched = [part for part in self.agent.modules() if part in known or _follows(part)]
         for module in self.switched:
-            vars(module)["training"] = self.stack[-1]
+            object.__setattr__(module, "training", self.stack[-1])
 
 
 def _follows(module: nn.Module) -> bool:

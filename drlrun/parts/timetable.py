@@ -15,8 +15,6 @@ Task = Callable[[], Metrics | None]
 class Tasks:
     """`tasks[period] = task` adds a task. Several may have the same period."""
 
-    tape_opaque = True
-
     def __init__(self) -> None:
         self.entries: list[tuple[int, Task]] = []
 
@@ -37,8 +35,6 @@ class Round(NamedTuple):
 @dataclass
 class Timetable:
     """A round depends only on the number of env steps before it."""
-
-    tape_opaque = True
 
     num_envs: int
     total_steps: int

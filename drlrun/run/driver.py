@@ -33,18 +33,23 @@ class FusedRounds:
     def __init__(self, agent: OffPolicy) -> None:
         self.agent, self.timetable = agent, agent.timetable
         self.period, self.starts = agent.timetable.period(), agent.timetable.first_cycle()
+        self.fuses = True  # until an override turns out to need Python in every round
 
     def iterate(self, until: int) -> Metrics:
         agent, timetable, steps, first = self.agent, self.timetable, self.agent.steps, self.starts[0]
         end = min(timetable.total_steps, timetable.by_steps.next_due(steps) - 1)
         most = MOST_ROUNDS // len(self.starts) * self.period
         last = min(end - self.period, until - 1 - (self.starts[-1] - first), steps + most - 1)  # a cycle may begin here
-        if not first <= steps <= last or (steps - first) % self.period:
+        if not (self.fuses and first <= steps <= last) or (steps - first) % self.period:
             return agent.iterate()
         starts = np.arange(steps, last + 1, self.period)[:, None] + np.subtract(self.starts, first)
-        earlier = agent.experience.tally.take_records()
-        metrics, records = self._play.scan(torch.as_tensor((starts / timetable.total_steps).astype(np.float32)))
-        agent.experience.tally.records += [*earlier, records.flatten(0, 1)]
+        progress, tally = torch.as_tensor((starts / timetable.total_steps).astype(np.float32)), agent.experience.tally
+        earlier, self.fuses = tally.take_records(), self._play.replays(progress[0])
+        if not self.fuses:
+            tally.records += earlier
+            return agent.iterate()
+        metrics, records = self._play.scan(progress)
+        tally.records += [*earlier, records.flatten(0, 1)]
         return metrics
 
     @tape

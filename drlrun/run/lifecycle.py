@@ -24,7 +24,7 @@ from drlrun.run.signals import HeldSignals
 from drlrun.run.state import weights_sha256
 from drlrun.run.stored import load_config
 from drlrun.run.transfer import report_start, starting_weights
-from drlrun.tape import blas_info, engine, use_threads, warm_up
+from drlrun.tape import History, blas_info, engine, use_threads, warm_up
 
 
 def create(config: RunConfig, folder: Path) -> None:
@@ -74,7 +74,7 @@ def _claim(config: RunConfig, folder: Path) -> None:
 def _run(
     config: RunConfig, folder: Path, inputs: dict[str, Any], start: Checkpoint | None, progress: Reporter | None
 ) -> dict[str, Any]:
-    with HeldSignals() as signals, engine(config.engine):
+    with HeldSignals() as signals, engine(config.engine), History() as history:
         use_threads(config.threads)
         if config.engine == "tape":
             warm_up()  # the first run on a machine compiles here, which is not training
@@ -91,7 +91,7 @@ def _run(
             record.outcome |= {"unit": agent.unit, "solved_return": agent.blueprint.spaces.solved_return}
             if inputs.get("weights"):
                 report_start(config, folder, agent.policy, inputs["weights"])
-            loop = stack.enter_context(contextlib.closing(Loop(config, folder, agent, start)))
+            loop = stack.enter_context(contextlib.closing(Loop(config, folder, agent, start, history)))
             stack.callback(lambda: record.outcome.update(loop.counts()))
             if start:
                 record.begin()  # only now, so that a resume which cannot start changes nothing

@@ -21,6 +21,7 @@ from drlrun.run.metrics import SECONDS, Averages, MetricsLog
 from drlrun.run.results import update_result
 from drlrun.run.signals import HeldSignals
 from drlrun.run.state import AgentState
+from drlrun.tape import History
 
 ROWS = 200  # of metrics in a run
 EVALUATIONS = 10  # unless `eval.every` says otherwise
@@ -59,9 +60,12 @@ class Period:
 
 
 class Loop:
-    def __init__(self, config: RunConfig, folder: Path, agent: Agent, start: Checkpoint | None) -> None:
-        self.config, self.folder, self.agent = config, folder, agent
+    def __init__(
+        self, config: RunConfig, folder: Path, agent: Agent, start: Checkpoint | None, history: History
+    ) -> None:
+        self.config, self.folder, self.agent, self.history = config, folder, agent, history
         self.state, saved = AgentState(agent), start.header if start else {}
+        history.restore(saved.get("tapes", {}))
         if start:
             self._restore(start)
         self.seconds: float = saved.get("seconds", 0.0)
@@ -107,6 +111,7 @@ class Loop:
             "scores": self.evaluations.scores,
             "rows": self.log.rows,
             "generators": global_state(),
+            "tapes": self.history.state(),
         }
         own = self.state.checkpoint()
         checkpoints.save(self.folder, self.agent.steps, Checkpoint(header | own.header, own.arrays))

@@ -1,33 +1,40 @@
 """On a GPU, the replay is a CUDA graph: the function's kernels, launched again on the same memory."""
 
 import gc
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from drlrun.tape.engines import run_eagerly
 from drlrun.tape.program import Program
-from drlrun.tape.trees import flatten, unflatten
+from drlrun.tape.record import Recording, record
+from drlrun.tape.trees import Arguments, flatten
 
 
 class Graph(Program):
-    def capture(self, arguments: Any) -> None:
+    def __init__(self, recording: Recording, function: Callable[..., Any], arguments: Arguments) -> None:
         """`arguments` become the memory that every replay reads. Raises RuntimeError if CUDA refuses."""
-        [device] = self.recording.devices
+        super().__init__(recording)
+        [device] = recording.devices
         self.inputs, self.graph, stream = flatten(arguments)[0], torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
+        before = [(leaf, leaf.grad) for leaf, _ in self.gradients]
         torch.cuda.synchronize(device)
         collecting = gc.isenabled()
         gc.disable()  # an old graph that is freed during a capture spoils it
         try:
             with torch.cuda.stream(stream):  # `torch.cuda.graph` alone would not leave the stream after a failure
-                self.record_again()  # a warm-up that undoes itself: cuBLAS and cuDNN set up per stream
+                record(function, arguments)  # a warm-up that undoes itself: cuBLAS and cuDNN set up per stream
                 with torch.cuda.graph(self.graph, stream=stream):  # runs no kernel, so it changes no state
-                    results = self.function(*arguments)
+                    results = run_eagerly(function, arguments)
+            self.gradients = [(leaf, leaf.grad) for leaf, _ in self.gradients]
         finally:
+            for leaf, gradient in before:
+                leaf.grad = gradient
             if collecting:
                 gc.enable()
             torch.cuda.synchronize(device)
         self.outputs = [tensor.detach() for tensor in flatten(results)[0]]
-        self.gradients = [(leaf, leaf.grad) for leaf, _ in self.recording.gradients]
 
     def run(self, leaves: list[torch.Tensor], batch: tuple[int, ...]) -> Any:
         results = [output.new_empty(batch + output.shape) for output in self.outputs]
@@ -37,6 +44,4 @@ class Graph(Program):
             self.graph.replay()
             for result, output in zip(results, self.outputs, strict=True):
                 result[turn].copy_(output)
-        for leaf, gradient in self.gradients:
-            leaf.grad = gradient
-        return unflatten(self.recording.structure, iter(results))
+        return self.finish(results, batch)

@@ -22,7 +22,7 @@ def on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Unrecorded(Tape):
-    def _program(self, *_: Any) -> None:
+    def _program(self, *_: Any, **__: Any) -> None:
         return None
 
 

@@ -2,24 +2,33 @@
 
 import dataclasses
 import functools
-import gc
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from drlrun.tape.gradients import Gradients
 from drlrun.tape.lowering.primitives import Value
-from drlrun.tape.trees import flatten
+from drlrun.tape.trees import Arguments, flatten
 from drlrun.tape.views import Buffer
+from drlrun.tape.watching.guard import Guard
+from drlrun.tape.watching.state import MODES, USE_A_TENSOR, Obstacle
+from drlrun.tape.watching.watch import Watch, explain
 
 aten = torch.ops.aten
 
 # Ways into Python that never reach the dispatcher.
-READERS = {"tolist", "numpy", "__array__", "__dlpack__", "data_ptr", "apply_", "map_"}
+READERS = {"tolist", "numpy", "__array__", "__dlpack__", "data_ptr", "apply_", "map_", "__repr__", "__format__"}
+READERS |= {"__reduce_ex__", "__deepcopy__", "share_memory_"}
 BUILDERS = {"tensor", "as_tensor", "asarray", "new_tensor"}
+STAY_IN_TENSORS = (
+    "Compute with tensors instead: torch.where in place of `if`, self.progress in place of self.steps, "
+    "metrics without .item(), and torch.distributions with validate_args=False"
+)
 
 # For an op that writes a few places of what may be a huge buffer: how to read those places, and how to put them back.
 _SLICES, _ELEMENTS = (2, aten.index_select, aten.index_copy_), (2, aten.gather, aten.scatter_)
@@ -46,85 +55,71 @@ class Recording:
     inputs: list[Value] = dataclasses.field(default_factory=list)
     outputs: list[Value] = dataclasses.field(default_factory=list)
     structure: Any = None  # of the result
-    state: dict[int, torch.Tensor] = dataclasses.field(default_factory=dict)  # a tensor of each outside storage used
-    extents: dict[int, tuple[int, int]] = dataclasses.field(default_factory=dict)  # the addresses used within each
     constants: dict[Buffer, torch.Tensor] = dataclasses.field(default_factory=dict)  # from `torch.tensor(...)`
-    gradients: list[tuple[torch.Tensor, torch.Tensor]] = dataclasses.field(default_factory=list)  # left in `.grad`
+    gradients: list[tuple[torch.Tensor, torch.Tensor | None]] = dataclasses.field(default_factory=list)  # to `.grad`
+    steady: bool = True  # whether a replay leaves every `.grad` as the next one expects it
+    differentiable: list[Value] = dataclasses.field(default_factory=list)  # results that can still be backpropagated
     devices: set[torch.device] = dataclasses.field(default_factory=set)
+    guard: Guard = dataclasses.field(init=False)  # while it holds, the function would do the same again
     obstacle: str | None = None  # why it cannot be replayed
-    leaks: bool = False  # whether a tensor that it made outlives it
-    fingerprint: Any = None  # equal for two recordings that replay alike
+    changes_state: bool = False  # Python's
+    failed: bool = False  # by an exception, which other tensors may not raise
 
     @property
     def on_gpu(self) -> bool:
         return any(device.type == "cuda" for device in self.devices)
 
-    def touches(self, tensor: torch.Tensor) -> bool:
-        """A storage is too coarse a test: one optimiser's networks all lie in the same."""
-        if tensor.layout != torch.strided or _key(tensor) not in self.extents:
-            return False
-        (first, last), (start, end) = self.extents[_key(tensor)], Value.of(tensor).extent()
-        return start < last and first < end
 
-
-def record(function: Callable[..., Any], args: tuple[Any, ...]) -> Recording:
-    """`args` must be private, contiguous copies."""
-    recorder = _Recorder()
+def record(function: Callable[..., Any], arguments: Arguments) -> Recording:
+    """The arguments must be private, contiguous copies. The call leaves no trace, even if it meets an obstacle."""
+    watch = Watch()
+    recorder = _Recorder(watch)
     recording = recorder.recording
-    recording.inputs = [recorder.adopt(tensor) for tensor in flatten(args)[0]]
-    given, random_state = set(recorder.buffers), torch.get_rng_state()
     try:
-        with _Reads(recording), recorder:
-            results, recording.structure = flatten(function(*args))
-        recording.outputs = [recorder.value(tensor) for tensor in results]
-        del results
+        recorder.run(function, arguments)
+    except Obstacle:
+        pass
+    except Exception as error:  # an eager call will raise it again, after its side effects
+        recording.failed = not watch.obstacle
+        watch.obstacle = watch.obstacle or f"it raises {type(error).__name__} while it is being recorded"
     finally:
-        with torch.no_grad():
-            for undo in reversed(recorder.undo):
-                undo()
-        recorder.undo.clear()
-    if not torch.equal(random_state, torch.get_rng_state()):
-        torch.set_rng_state(random_state)
-        recording.obstacle = "seeds torch's generator"
-    arguments = {value.buffer for value in recording.inputs}
-    if any(value.buffer in arguments for call in recording.calls for value in call.written):
-        recording.obstacle = "writes to an argument"
-    if not recording.obstacle and (len(recording.devices) > 1 or (recording.on_gpu and recording.constants)):
-        recording.obstacle = "uses values from more than one device, as torch.tensor(...) does on a GPU"
-    recording.fingerprint = _fingerprint(recording)
-    if not recording.obstacle:
-        recorder.keep_gradients()
-        made = [key for key, buffer in recorder.buffers.items() if buffer.owner is None and key not in given]
-        recording.leaks = recorder.any_alive(made)
+        changed = watch.state.undo()
+        recorder.undo()
+    recording.obstacle, recording.changes_state = watch.obstacle, bool(changed) and not recording.failed
+    if changed and not watch.obstacle:
+        remedy = f"{USE_A_TENSOR}; or change it outside the taped code"
+        recording.obstacle = explain(changed.place, f"changes `{changed.name}`", remedy)
+    recorder.gradients.guard()
+    recording.guard = Guard([*watch.state.reads.values()])
     return recording
 
 
-def _fingerprint(recording: Recording) -> list[Any]:
-    names: dict[Buffer, Any] = {buffer: repr(tensor.tolist()) for buffer, tensor in recording.constants.items()}
+class _Functions(TorchFunctionMode):
+    """Sees what never reaches the dispatcher."""
 
-    def describe(x: Any) -> Any:
-        if type(x) is Value:
-            name = x.buffer.address or names.setdefault(x.buffer, -len(names))
-            return name, x.dtype, x.shape, x.strides, x.offset
-        if type(x) is list:
-            return [*map(describe, x)]
-        return getattr(x, "_cdata", None) or repr(x)  # a generator is known by its address
-
-    calls = [(call.op, *map(describe, (*call.args, *call.kwargs.values(), *call.outputs))) for call in recording.calls]
-    return [recording.obstacle, recording.structure, describe(recording.inputs), calls, describe(recording.outputs)]
-
-
-class _Reads(TorchFunctionMode):
-    def __init__(self, recording: Recording) -> None:
-        self.recording = recording
+    def __init__(self, recorder: "_Recorder") -> None:
+        self.watch, self.gradients = recorder.watch, recorder.gradients
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = getattr(func, "__name__", "")
-        if name in READERS or (name in BUILDERS and any(map(_lists_tensors, [*args, *(kwargs or {}).values()]))):
-            self.recording.obstacle = f"reads a tensor into Python ({name})"
-        elif name == "__set__" and getattr(func.__self__, "__name__", "") == "data":
-            self.recording.obstacle = "assigns to a tensor's .data"
-        return func(*args, **(kwargs or {}))
+        name, kwargs, stop = getattr(func, "__name__", ""), kwargs or {}, self.watch.stop
+        if name in READERS or (name in BUILDERS and any(map(_lists_tensors, [*args, *kwargs.values()]))):
+            stop(f"reads a tensor into Python ({name})", STAY_IN_TENSORS)
+        elif name in ("__get__", "__set__", "__delete__"):
+            field = getattr(func.__self__, "__name__", "")
+            if field == "grad":
+                self.gradients.involved = True
+            elif field == "data" and name == "__set__":
+                stop("assigns to a tensor's .data", "Use .data.copy_(...)")
+        elif name.startswith("register_") and args[0].is_leaf:
+            stop("adds a hook to a parameter", "Add it once, outside the taped code")
+        elif name in ("backward", "grad"):
+            if any(tensor.grad_fn for tensor in self.watch.state.tensors):
+                stop("backpropagates while it uses a tensor computed before the call", "Detach that tensor")
+            self.gradients.involved |= name == "backward"
+            self.gradients.spent |= not kwargs.get("create_graph")
+            with self:  # for hooks, and the `backward` of an autograd.Function
+                return redispatch_function(func, types, args, kwargs)
+        return func(*args, **kwargs)
 
 
 def _lists_tensors(data: Any) -> bool:
@@ -132,6 +127,8 @@ def _lists_tensors(data: Any) -> bool:
 
 
 class _Traits(NamedTuple):
+    standard: bool
+    mutable: bool
     only_views: bool
     random: bool
     dynamic_shape: bool
@@ -143,6 +140,8 @@ def _traits(op: Any) -> _Traits:
     hidden = ("running_mean", "running_var") if op is aten.native_batch_norm.default else ()
     arguments = enumerate(op._schema.arguments)
     return _Traits(
+        op.namespace == "aten",
+        op._schema.is_mutable,
         op.is_view or torch.Tag.inplace_view in op.tags,
         torch.Tag.nondeterministic_seeded in op.tags,
         torch.Tag.dynamic_output_shape in op.tags,
@@ -161,33 +160,81 @@ def _key(tensor: torch.Tensor) -> int:
 
 
 class _Recorder(TorchDispatchMode):
-    def __init__(self) -> None:
+    def __init__(self, watch: Watch) -> None:
         super().__init__()
-        self.recording = Recording()
+        self.watch, self.stop, self.recording = watch, watch.stop, Recording()
+        self.gradients = Gradients(watch.state, self.has_seen)
         self.buffers: dict[int, Buffer] = {}
         self.made: dict[int, StorageWeakRef] = {}  # a weak reference also keeps its key from being reused
-        self.leaves: dict[int, torch.Tensor] = {}
-        self.undo: list[Callable[[], Any]] = []
+        self.undoing: list[Callable[[], Any]] = []
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or the mode would import dynamo, which takes a second
 
+    def run(self, function: Callable[..., Any], arguments: Arguments) -> None:
+        recording, (given, structure) = self.recording, flatten(arguments)
+        if any(mode() for mode in MODES):
+            self.stop("is called under autocast or a transform of torch.func")
+        recording.inputs = [self.adopt(tensor) for tensor in given]
+        # On a GPU, autograd would run the user's hooks in a thread that is not watched.
+        with torch.autograd.set_multithreading_enabled(False), _Functions(self), self:
+            result = self.watch.run(function, arguments)
+        results, recording.structure = flatten(result)
+        if strange := [type(x).__name__ for x in results if not isinstance(x, torch.Tensor)]:
+            self.stop(f"returns a {strange[0]}", "Return tensors and numbers, or tuples and dicts of them")
+        recording.outputs = [self.value(tensor) for tensor in results]
+        if not self.gradients.spent:
+            recording.differentiable = [self.value(tensor) for tensor in results if tensor.requires_grad]
+
+        kept, now = flatten(arguments)
+        if now != structure or any(x is not y or x.grad is not None for x, y in zip(given, kept, strict=True)):
+            self.stop("changes an argument", "Change a copy")
+        if len(recording.devices) > 1 or (recording.on_gpu and recording.constants):
+            self.stop("uses values from more than one device, as torch.tensor(...) does on a GPU")
+        written = {value.buffer for call in recording.calls for value in call.written}
+        if not written.isdisjoint(value.buffer for value in recording.inputs):
+            self.stop("writes to an argument", "Write to a clone")
+        for array, name, place in self.watch.state.arrays:
+            start, end = np.lib.array_utils.byte_bounds(array)
+            if any(start < buffer.address + buffer.size and buffer.address < end for buffer in written if buffer.owner):
+                self.stop(f"reads `{name}`, the memory of a tensor that it writes", "Read the tensor", place)
+        recording.gradients, recording.steady = self.gradients.changes(), self.gradients.steady()
+        for _, gradient in recording.gradients:
+            if gradient is not None:  # it becomes lasting memory, which replays fill
+                if _key(gradient) not in self.made:
+                    self.stop("sets .grad to a tensor that it did not make", "Set it to a clone")
+                buffer, storage = self.buffers[_key(gradient)], gradient.untyped_storage()
+                buffer.owner, buffer.address = storage, storage.data_ptr()
+
+    def undo(self) -> None:
+        self.gradients.undo()
+        with torch.no_grad():
+            while self.undoing:
+                self.undoing.pop()()
+
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, recording = kwargs or {}, self.recording
+        with torch._C.DisableTorchFunction():
+            return self.watch.unwatched(self.note, op, args, kwargs or {})
+
+    def note(self, op: Any, args: Any, kwargs: Any) -> Any:
         if torch.is_inference_mode_enabled():  # composite ops would arrive whole, and some only pose as views
-            recording.obstacle = "uses inference_mode, where no_grad would do"
+            self.stop("uses inference_mode", "Use no_grad")
         if op is aten.lift_fresh.default:
             return self.lift(args[0])
-        traits = _traits(op)
+        if not (traits := _traits(op)).standard:
+            self.stop(f"calls {op}, which is not one of torch's own ops")
         if traits.only_views:
-            if op.overloadpacket in (aten.resize_, aten.resize_as_, aten.set_):
-                recording.obstacle = f"changes a tensor's storage ({op})"
-            elif op.is_view and args[0].is_leaf and args[0].requires_grad:
-                self.value(args[0])
+            resizes = op.overloadpacket in (aten.resize_, aten.resize_as_, aten.set_)
+            if resizes or (not op.is_view and id(args[0]) in self.watch.state.used):
+                self.stop(f"changes a tensor's shape or storage ({op})")
             return op(*args, **kwargs)
+        if traits.dynamic_shape and not _indexes_by_numbers(op, args):
+            self.stop(f"makes a tensor whose shape depends on values ({op})", "Use torch.where, or multiply by a mask")
         targets = [args[i] if i < len(args) else kwargs.get(name) for i, name in traits.written]
         targets = [t for target in targets for t in (target if isinstance(target, list) else [target]) if t is not None]
+        if traits.mutable and any(map(self.is_lasting, targets)) and _needs_gradient(args):
+            self.stop("writes a value with its graph into a lasting tensor", "Detach it, or use no_grad")
         keywords = {name: self.value(x) for name, x in kwargs.items()}
         call = Call(op, self.value(args), keywords, [], self.value(targets))
         if targets or traits.random:
@@ -195,27 +242,31 @@ class _Recorder(TorchDispatchMode):
         result = op(*args, **kwargs)
         for x in result if isinstance(result, (tuple, list)) else [result]:
             if x is not None and not isinstance(x, torch.Tensor):
-                recording.obstacle = f"reads a tensor into Python ({op})"
-            elif x is not None and self.is_plain(x) and _key(x) not in self.buffers:
+                self.stop("reads a tensor into Python", STAY_IN_TENSORS)
+            elif x is not None and _key(self.plain(x)) not in self.buffers:
                 call.outputs.append(self.adopt(x))
-        resized = targets and any(t.shape != v.shape for t, v in zip(targets, call.written, strict=True))
-        if resized or (traits.dynamic_shape and not _indexes_by_numbers(op, args)):
-            recording.obstacle = f"makes a tensor whose shape depends on values ({op})"
+        if targets and any(t.shape != v.shape for t, v in zip(targets, call.written, strict=True)):
+            self.stop(f"resizes a tensor ({op})")
         if call.outputs or call.written or result is None:
-            recording.calls.append(call)
+            self.recording.calls.append(call)
         return result
 
-    def is_plain(self, tensor: torch.Tensor) -> bool:
+    def plain(self, tensor: torch.Tensor) -> torch.Tensor:
         dense = tensor.layout == torch.strided and not (tensor.is_complex() or tensor.is_quantized)
-        if dense and (tensor.is_cpu or tensor.is_cuda):
-            self.recording.devices.add(tensor.device)
-            return True
-        self.recording.obstacle = "uses a tensor that is not a plain one on the CPU or CUDA"
-        return False
+        if not (dense and (tensor.is_cpu or tensor.is_cuda)):
+            self.stop("uses a tensor that is not a plain one on the CPU or CUDA")
+        self.recording.devices.add(tensor.device)
+        return tensor
+
+    def is_lasting(self, tensor: torch.Tensor) -> bool:
+        return id(tensor if tensor._base is None else tensor._base) in self.watch.state.used
+
+    def has_seen(self, tensor: torch.Tensor) -> bool:
+        return tensor.layout == torch.strided and _key(tensor) in self.buffers
 
     def adopt(self, tensor: torch.Tensor) -> Value:
         """Take note of a tensor that lives only as long as the call."""
-        storage = tensor.untyped_storage()
+        storage = self.plain(tensor).untyped_storage()
         self.made[storage._cdata] = StorageWeakRef(storage)
         buffer = self.buffers[storage._cdata] = Buffer(storage.nbytes())
         return Value.of(tensor, buffer)
@@ -223,8 +274,8 @@ class _Recorder(TorchDispatchMode):
     def lift(self, tensor: torch.Tensor) -> torch.Tensor:
         """`torch.tensor(...)` fills its result unseen. Each replay starts from a copy, in case it is written to."""
         if not tensor.untyped_storage().resizable():
-            self.recording.obstacle = "reads a NumPy array"
-        elif self.is_plain(tensor) and _key(tensor) not in self.buffers:
+            self.stop("makes a tensor of a NumPy array", "Make it once, outside the taped code")
+        if _key(tensor) not in self.buffers:
             out = self.adopt(tensor)
             self.recording.constants[out.buffer] = tensor.clone()
             self.recording.calls.append(Call(aten.lift_fresh.default, [], {}, [out], []))
@@ -233,48 +284,28 @@ class _Recorder(TorchDispatchMode):
     def value(self, x: Any) -> Any:
         if not isinstance(x, torch.Tensor):
             return [*map(self.value, x)] if isinstance(x, (list, tuple)) else x
-        if not self.is_plain(x):
-            return Value.empty(tuple(x.shape), x.dtype)
-        key = _key(x)
+        key = _key(self.plain(x))
         if key not in self.buffers:
-            self.buffers[key], self.recording.state[key] = Value.of(x).buffer, x
-        if x.requires_grad and x.is_leaf and key not in self.made:
-            self.leaves[id(x)] = x
-        value, extents = Value.of(x, self.buffers[key]), self.recording.extents
-        if key in self.recording.state:
-            start, end = value.extent()
-            first, last = extents.get(key, (start, end))
-            extents[key] = min(first, start), max(last, end)
-        return value
+            self.buffers[key] = Value.of(x).buffer
+        return Value.of(x, self.buffers[key])
 
     def prepare_undo(self, op: Any, args: Any, kwargs: Any, targets: list[torch.Tensor]) -> None:
         if _traits(op).random:
             given = (x for x in (*args, *kwargs.values()) if isinstance(x, torch.Generator))
             generator = next(given, torch.default_generator)
-            self.undo.append(functools.partial(generator.set_state, generator.get_state()))
+            self.undoing.append(functools.partial(generator.set_state, generator.get_state()))
             if torch.cuda.is_initialized():
-                self.undo.append(functools.partial(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all()))
+                self.undoing.append(functools.partial(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all()))
         for target in targets:
-            if target.layout == torch.strided and _key(target) in self.made:
+            if _key(target) in self.made:
                 continue
             count, read, write = PARTIAL_WRITES.get(op.overloadpacket.__name__, (0, aten.clone, aten.copy_))
             place = [_frozen(x) for x in args[1 : 1 + count]]
-            self.undo.append(functools.partial(write, target.detach(), *place, read(target, *place)))
+            self.undoing.append(functools.partial(write, target.detach(), *place, read(target, *place)))
 
-    def keep_gradients(self) -> None:
-        """What `backward` left in `.grad` becomes lasting memory, which replays fill."""
-        for leaf in self.leaves.values():
-            if leaf.grad is not None and _key(leaf.grad) in self.made:
-                buffer, storage = self.buffers[_key(leaf.grad)], leaf.grad.untyped_storage()
-                buffer.owner, buffer.address = storage, storage.data_ptr()
-                self.recording.gradients.append((leaf, leaf.grad))
 
-    def any_alive(self, keys: list[int]) -> bool:
-        for generation in range(3):  # garbage in a cycle does not count; a full collection is slow, so it comes last
-            if all(self.made[key].expired() for key in keys):
-                return False
-            gc.collect(generation)
-        return not all(self.made[key].expired() for key in keys)
+def _needs_gradient(args: Any) -> bool:
+    return torch.is_grad_enabled() and any(isinstance(x, torch.Tensor) and x.requires_grad for x in args)
 
 
 def _indexes_by_numbers(op: Any, args: Any) -> bool:

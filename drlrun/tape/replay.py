@@ -25,7 +25,7 @@ HEAVY_TABLE = 20_000  # nanoseconds of heavy rows, from which helpers are worth 
 class Replay:
     def __init__(self, recording: Recording) -> None:
         self.rows, self.memory = plan(lower(recording))
-        self.alone, self.gradients = Table(in_blocks(self.rows)), recording.gradients
+        self.alone = Table(in_blocks(self.rows))
         self.race = Race() if sum(map(cost, filter(is_heavy, self.rows))) >= HEAVY_TABLE else None
         self.helpers: tuple[Helper, ...] = ()
         self.together = self.alone  # the table for those helpers
@@ -44,8 +44,6 @@ class Replay:
                 CREW.busy.release()
         else:
             self.alone.run(addresses, turns)
-        for leaf, gradient in self.gradients:
-            leaf.grad = gradient
 
     def _table_for(self, helpers: tuple[Helper, ...]) -> "Table":
         if helpers and helpers is not self.helpers:

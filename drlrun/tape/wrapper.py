@@ -1,200 +1,197 @@
-"""`tape` itself: choose between recording, replaying and running eagerly."""
+"""`tape` itself, and the ways to call it."""
 
-import contextlib
-import contextvars
 import functools
-import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from drlrun.tape.graph import Graph
-from drlrun.tape.guard import Snapshot
-from drlrun.tape.program import REMEDY, Interpreted, Program
-from drlrun.tape.record import Recording, record
-from drlrun.tape.trees import TapeError, flatten, tree_map, unflatten
-
-MAX_SIGNATURES = 16
-HEAVY = ("convolution", "pool")  # torch is the right place for these, so they deserve no notice
-NO_ARGUMENTS = flatten(())[1]
-
-_TAPING = contextvars.ContextVar("taping", default=True)
+from drlrun.tape.engines import NESTED, TAPING, run_eagerly
+from drlrun.tape.program import Interpreted, Program
+from drlrun.tape.recordings import Entry, Recordings
+from drlrun.tape.trees import ARRAYS, Arguments, flatten, map_arrays, stack, unflatten
 
 
-@contextlib.contextmanager
-def engine(name: str) -> Iterator[None]:
-    """Under "eager", taped functions run untouched; "tape" is the default."""
-    if name not in ("tape", "eager"):
-        raise ValueError(f"The engine is 'tape' or 'eager', not {name!r}.")
-    token = _TAPING.set(name == "tape")
-    try:
-        yield
-    finally:
-        _TAPING.reset(token)
+class TapeError(RuntimeError):
+    """A tape was called in a way that has no meaning."""
+
+
+class Staged(NamedTuple):
+    """Lasting arrays for the NumPy calls of one recording."""
+
+    entry: Entry
+    program: Interpreted
+    inputs: list[np.ndarray]
+    addresses: list[int]
+    result: Any
 
 
 class Tape:
-    """A function of tensors that is recorded once for each signature, then replayed. Also a method decorator."""
-
-    tape_opaque = True
+    """A function of tensors that is recorded, then replayed wherever that gives its result. Also a method decorator."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-        self.name = getattr(function, "__qualname__", type(function).__name__)
-        self.notices: list[str] = []  # why any of it runs in torch
-        self._slot = f"_tape of {self.name}"
+        self.function = self.__wrapped__ = function
+        self.name = _name_of(function)
+        self._recordings = Recordings(function, self.name)
+        self.notices = self._recordings.notices  # why any of it runs in torch
         self._lock = threading.RLock()  # a replay lets go of the GIL, and has one set of scratch memory
-        self._programs: dict[Any, Program | None] = {}
-        self._staged: dict[Any, tuple[Interpreted, list[np.ndarray], list[int], Any]] = {}
+        self._staged: dict[Any, Staged] = {}
 
-    def __get__(self, owner: Any, kind: type | None = None) -> "Tape":
+    def __get__(self, owner: Any, kind: type | None = None) -> Any:
         if owner is None:
             return self
-        bound = owner.__dict__.get(self._slot)
-        if bound is None or getattr(bound.function, "__self__", None) is not owner:
-            bound = owner.__dict__[self._slot] = Tape(self.function.__get__(owner))
-        return bound
+        try:
+            tapes = owner.__dict__.get("__tapes__")
+        except AttributeError:  # nowhere to keep a recording
+            return self.function.__get__(owner)
+        if tapes is None or tapes.owner is not owner:
+            tapes = owner.__dict__["__tapes__"] = _Tapes(owner)
+        if self not in tapes:
+            tapes[self] = Tape(self.function.__get__(owner))
+        return tapes[self]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tape, (self.function,)  # recordings hold addresses, so a copy starts afresh
 
-    def __call__(self, *args: Any) -> Any:
-        leaves, signature = flatten(args)
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Results are copies. They are detached, unless the caller may well want to backpropagate through them."""
+        arguments = args, kwargs
+        leaves, signature = flatten(arguments if kwargs else args)
         with self._lock:
-            program = self._program(leaves, signature)
-            return program.run(leaves, ()) if program else self._eager(*args)
+            program = self._program(leaves, signature, arguments)
+            if program and program.recording.differentiable and self._owes_gradient(program.recording.differentiable):
+                self._refuse("its results need gradients. Tape the function that backpropagates, or use no_grad")
+            elif program:
+                return self._replay(program, leaves, ())
+        inside = any(isinstance(leaf, Tensor) and leaf.requires_grad for leaf in leaves)
+        result = run_eagerly(self.function, arguments)
+        return map_arrays(lambda x: x.clone() if inside or self._owes_gradient([x]) else x.detach().clone(), result)
 
-    def scan(self, *args: Any) -> Any:
-        """One call for each slice along the arguments' first dimension, with the results stacked."""
-        leaves, structure = flatten(args)
-        lengths = {leaf.shape[:1] for leaf in leaves}
+    def scan(self, *args: Any, **kwargs: Any) -> Any:
+        """One call for each slice along the tensors' first dimension, with the results stacked and detached."""
+        leaves, structure = flatten((args, kwargs))
+        lengths = {leaf.shape[:1] for leaf in leaves if isinstance(leaf, ARRAYS)}
         if len(lengths) != 1 or lengths & {(), (0,)}:
             raise TapeError(f"{self.name}.scan needs tensors with the same, non-empty first dimension.")
 
-        def turn(index: int) -> Any:
-            return unflatten(structure, (leaf[index] for leaf in leaves))
+        def turn(index: int) -> Arguments:
+            return unflatten(structure, (leaf[index] if isinstance(leaf, ARRAYS) else leaf for leaf in leaves))
 
-        count = len(leaves[0])
-        with self._lock:
-            program = self._program(*flatten(turn(0)))
-            return program.run(leaves, (count,)) if program else _stack([self._eager(*turn(i)) for i in range(count)])
+        return self._loop(turn, leaves, lengths.pop()[0])
 
     def repeat(self, count: int) -> Any:
-        """`count` calls without arguments, with the results stacked."""
+        """`count` calls without arguments, with the results stacked and detached."""
         if count < 1:
             raise TapeError(f"{self.name}.repeat needs a count of at least 1, not {count}.")
+        return self._loop(lambda _: ((), {}), [], count)
+
+    def replays(self, *args: Any) -> bool:
+        """Whether this call would be a replay. Asking has no effect that shows, and gives no notice."""
         with self._lock:
-            program = self._program([], NO_ARGUMENTS)
-            return program.run([], (count,)) if program else _stack([self._eager() for _ in range(count)])
+            return self._program(*flatten(args), (args, {}), quiet=True) is not None
 
     def numpy(self, *args: Any) -> Any:
         """The quickest call: NumPy arrays in and out. The next call may overwrite the results."""
         leaves: Sequence[Any]
-        try:
-            leaves, signature = args, (args[0].shape, args[0].dtype) if len(args) == 1 else None
-        except AttributeError:
-            signature = None
-        if signature is None:
+        if len(args) == 1 and type(args[0]) is np.ndarray:
+            leaves, signature = args, (args[0].shape, args[0].dtype)
+        else:
             leaves, signature = flatten(args)
         with self._lock:
-            staged = self._staged.get(signature)
-            if staged is None or not _TAPING.get():
+            staged, past = self._staged.get(signature), self._recordings.past
+            if staged is None or not TAPING.get() or past.given_up or not staged.entry.guard.holds():
                 return self._stage(args, signature)
-            program, inputs, addresses, result = staged
+            _, program, inputs, addresses, result = staged
             for array, leaf in zip(inputs, leaves):  # noqa: B905
                 array[...] = leaf
-            program.check()
             program.replay.run(addresses, 1)
+            past.replays += 1
             return result
 
     def _stage(self, args: tuple[Any, ...], key: Any) -> Any:
-        """Run the first NumPy call of a signature, and on the CPU set up lasting arrays for the later ones."""
-        tensors = tree_map(lambda array: torch.as_tensor(np.array(array, order="C")), args)
+        """Run a NumPy call as one of tensors, and on the CPU set up lasting arrays for the later ones."""
+        tensors = map_arrays(lambda array: torch.as_tensor(np.array(array, order="C")), args, (*ARRAYS, np.number))
+        arguments: Arguments = tensors, {}
         leaves, signature = flatten(tensors)
-        program = self._program(leaves, signature)
-        result = program.run(leaves, ()) if program else self._eager(*tensors)
-        arrays = tree_map(lambda tensor: tensor.cpu().numpy(), result)
-        if isinstance(program, Interpreted):
+        program = self._program(leaves, signature, arguments)
+        result = self._replay(program, leaves, ()) if program else self._detached(arguments)
+        arrays = map_arrays(lambda tensor: tensor.cpu().numpy(), result)
+        self._staged.pop(key, None)
+        if isinstance(program, Interpreted) and not program.gradients and len(leaves) == len(flatten(args)[0]):
             inputs = [leaf.numpy() for leaf in leaves]
-            self._staged[key] = program, inputs, [array.ctypes.data for array in inputs + flatten(arrays)[0]], arrays
+            addresses = [array.ctypes.data for array in inputs + flatten(arrays)[0]]
+            self._staged[key] = Staged(self._recordings.latest, program, inputs, addresses, arrays)
         return arrays
 
-    def _eager(self, *args: Any) -> Any:
-        return tree_map(lambda tensor: tensor.detach().clone(), self.function(*args))
+    def _loop(self, turn: Callable[[int], Arguments], leaves: list[Any], count: int) -> Any:
+        results = []
+        for index in range(count):
+            arguments = turn(index)
+            slices, signature = flatten(arguments if arguments[1] else arguments[0])
+            with self._lock:
+                program = self._program(slices, signature, arguments)
+                if program and program.recording.steady and not index:
+                    return self._replay(program, leaves, (count,))
+                result = self._replay(program, slices, ()) if program else None
+            results.append(result if program else self._detached(arguments))
+        return stack(results)
 
-    def _program(self, leaves: list[torch.Tensor], signature: Any) -> Program | None:
+    def _replay(self, program: Program, leaves: list[Tensor], batch: tuple[int, ...]) -> Any:
+        self._recordings.past.replays += batch[0] if batch else 1
+        return program.run(leaves, batch)
+
+    def _detached(self, arguments: Arguments) -> Any:
+        return map_arrays(lambda tensor: tensor.detach().clone(), run_eagerly(self.function, arguments))
+
+    def _owes_gradient(self, results: Sequence[Any]) -> bool:
+        """A part of another taped function, a network's `forward` and a loss are all there to be differentiated."""
+        return NESTED.get() or self.name.endswith(".forward") or any(not result.shape for result in results)
+
+    def _program(self, leaves: list[Any], signature: Any, arguments: Arguments, quiet: bool = False) -> Program | None:
         """The checked program for these arguments, or None if the call must run eagerly."""
-        if not _TAPING.get():
+        if not TAPING.get():
             return None
+        for argument in arguments[0]:
+            if type(argument) is not Tensor and getattr(type(argument), "tape_eagerly", False):
+                return None
         devices: tuple[torch.device, ...] = ()
+        obstacle = None
         for leaf in leaves:
-            if not isinstance(leaf, torch.Tensor):
-                raise TapeError(f"{self.name} was given a NumPy array: call {self.name}.numpy instead.")
-            if not (leaf.is_cpu or devices):
-                devices = tuple(each.device for each in leaves)
-            if leaf.requires_grad:
-                self._notice("runs eagerly: an argument requires a gradient")
-                return None
-        key = signature, torch.is_grad_enabled(), devices
-        if key not in self._programs:
-            if any(getattr(argument[0], "tape_eagerly", False) for argument in filter(None, signature[2])):
-                return None
-            if len(self._programs) == MAX_SIGNATURES:
-                self._notice(f"runs eagerly on new shapes: it has been recorded for {MAX_SIGNATURES} already")
-                return None
-            with torch.inference_mode(False), torch.set_grad_enabled(key[1]):
-                self._programs[key] = self._compile(unflatten(signature, iter(leaves)))
-        program = self._programs[key]
-        if program and leaves and program.writes_to(leaves):
-            self._notice("runs eagerly: an argument shares memory with a tensor that it writes")
-            return None
-        if program:
-            program.check()
-        return program
+            if type(leaf) is not Tensor:
+                obstacle = f"it was given a {type(leaf).__name__}. Give it tensors and numbers, or tuples of them"
+            elif leaf.requires_grad:
+                obstacle = "an argument requires a gradient. Detach it, or tape the function that backpropagates"
+            elif not leaf.is_cpu:
+                devices += (leaf.device,)
+        if not obstacle:
+            entry = self._recordings.find((signature, devices), arguments)
+            program, obstacle = (entry.program, entry.obstacle) if entry else (None, self._recordings.past.given_up)
+            if program and not (leaves and program.writes_to(leaves)):
+                return program
+            if program:
+                obstacle = "an argument shares memory with a tensor that it writes. Give it a clone"
+        if obstacle and not quiet:
+            self._refuse(obstacle)
+        return None
 
-    def _compile(self, args: Any) -> Program | None:
-        example = tree_map(lambda tensor: tensor.clone(memory_format=torch.contiguous_format), args)
-        again = functools.partial(self._record, example, torch.is_grad_enabled())
-        before = Snapshot(self.function)
-        recording = again()
-        after = Snapshot(self.function)
-        if path := before.changed_in(after) or before.added_in(after):
-            raise TapeError(f"{self.name} sets {path}, which a replay would not do. {REMEDY}")
-        if recording.leaks:
-            raise TapeError(f"{self.name} keeps a tensor that it made. Create all state before the first call.")
-        if recording.obstacle:
-            self._notice(f"runs eagerly: it {recording.obstacle}")
-            return None
-        if recording.on_gpu:
-            return self._capture(Graph(self.function, self.name, recording, again), example)
-        program = Interpreted(self.function, self.name, recording, again)
-        names = {pause.op.overloadpacket.__name__ for pause in program.replay.alone.pauses.values()}
-        if slow := sorted(name for name in names if not any(word in name for word in HEAVY)):
-            self._notice(f"leaves the tape for {', '.join(slow)}, which torch runs")
-        return program
-
-    def _capture(self, graph: Graph, example: Any) -> Graph | None:
-        try:
-            with engine("eager"):
-                graph.capture(example)
-        except RuntimeError as error:
-            self._notice(f"runs eagerly: CUDA cannot capture it ({str(error).partition(chr(10))[0]})")
-            return None
-        return graph
-
-    def _record(self, example: Any, gradients: bool) -> Recording:
-        # Under "eager", the taped functions that this one calls are inlined.
-        with engine("eager"), torch.inference_mode(False), torch.set_grad_enabled(gradients):
-            return record(self.function, tree_map(torch.clone, example))
-
-    def _notice(self, text: str) -> None:
-        if text not in self.notices:
-            self.notices.append(text)
-            logging.getLogger("drlrun").warning(f"{self.name} {text}.")
+    def _refuse(self, obstacle: str) -> None:
+        self._recordings.notice(f"runs eagerly: {obstacle}")
 
 
-def _stack(results: list[Any]) -> Any:
-    return tree_map(lambda *tensors: torch.stack(tensors), *results)
+class _Tapes(dict[Tape, Tape]):
+    """An object's own tape for each of its taped methods."""
+
+    def __init__(self, owner: Any = None) -> None:
+        self.owner = owner
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Tapes, ()
+
+
+def _name_of(function: Any) -> str:
+    if isinstance(function, functools.partial):
+        return _name_of(function.func)
+    return getattr(function, "__qualname__", None) or f"{type(function).__name__}.forward"

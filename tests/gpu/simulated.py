@@ -11,6 +11,9 @@ from torch.utils import _device
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_map_only
 
+from drlrun.tape.watching import watch
+from drlrun.tape.watching.trust import Role, role_of
+
 aten, real = torch.ops.aten, torch._C.TensorBase
 CPU, GPU = torch.device("cpu"), torch.device("cuda:0")
 INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}  # these take indices from the CPU
@@ -143,6 +146,8 @@ def install(monkeypatch):
         "graph": capturing,
     }.items():
         monkeypatch.setattr(torch.cuda, name, value)
+
+    monkeypatch.setattr(watch, "role_of", lambda module: Role.SILENT if module == __name__ else role_of(module))
 
     def place(mode, func, types, args=(), kwargs=None):
         return simulation.place(mode.device, func, args, kwargs)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from drlrun.tape import TapeError, engine, tape
+from drlrun.tape import engine, tape
 
 
 @pytest.fixture(autouse=True)
@@ -46,21 +46,12 @@ def test_every_form_equals_eager_from_the_first_call():
     assert learner.update.notices == learner.decay.notices == []
 
 
-def test_a_replay_runs_no_python():
-    calls = type("Calls", (list,), {"tape_opaque": True})()
-    double = tape(lambda x: calls.append(0) or x * 2)
-    for _ in range(2):
-        double(torch.ones(2))
-    calls.clear()
-    assert double(torch.arange(2.0)).tolist() == [0, 2] and not calls
-
-
-def test_a_changed_attribute_is_noticed():
+def test_a_changed_attribute_gets_another_graph():
     learner = Learner()
-    learner.update(torch.zeros(3))
-    learner.lr = 0.1
-    with pytest.raises(TapeError, match="lr has changed"):
+    for learner.lr in 0.25, 0.125, 0.25:
         learner.update(torch.zeros(3))
+    assert learner.weights.tolist() == [0.5 * 0.75 * 0.5] * 3
+    assert not learner.update.notices
 
 
 @pytest.mark.parametrize(

@@ -159,7 +159,8 @@ def test_mixed_types(expression, dtypes, seed, shape):
 def test_expanded_operands(expression, kept):
     torch.manual_seed(0)
     x, y, z = (torch.rand(3, 40)[: kept[0], : kept[1]].expand(3, 40) for _ in range(3))
-    torch.testing.assert_close(tape(lambda: compiled(expression)(x, y, z))(), compiled(expression)(x, y, z))
+    function = compiled(expression)
+    torch.testing.assert_close(tape(lambda: function(x, y, z))(), function(x, y, z))
 
 
 @pytest.mark.parametrize("expression", cases("x.floor(); x.ceil(); x.round(); x.long(); x.abs().byte()"))
@@ -220,7 +221,8 @@ def test_transposes_of_many_planes(order, shape):
 def test_reductions_and_their_gradients(expression, seed, shape, dtype, dim, keepdim):
     torch.manual_seed(seed)
     dim = dim % len(shape) - len(shape) * (dim < 0)
-    check(with_gradients(lambda x: compiled(expression)(x, dim, keepdim)), random(shape, dtype), tolerance=2e-4)
+    function = compiled(expression)
+    check(with_gradients(lambda x: function(x, dim, keepdim)), random(shape, dtype), tolerance=2e-4)
 
 
 @pytest.mark.parametrize("expression", [*ORDERINGS, "x.float().logsumexp(y, z)", "x.float().softmax(y)"])
@@ -228,7 +230,8 @@ def test_reductions_and_their_gradients(expression, seed, shape, dtype, dim, kee
 @given(seeds, shapes.filter(len), st.sampled_from(NUMBERS), st.integers(0, 3), st.booleans())
 def test_ties_and_special_values_in_reductions(expression, seed, shape, dtype, dim, keepdim):
     torch.manual_seed(seed)
-    check(lambda x: compiled(expression)(x, dim % len(shape), keepdim), random(shape, dtype, special=True))
+    function = compiled(expression)
+    check(lambda x: function(x, dim % len(shape), keepdim), random(shape, dtype, special=True))
 
 
 @pytest.mark.parametrize("expression", MOVES)

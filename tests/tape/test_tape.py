@@ -1,22 +1,22 @@
-"""The ways to call a tape, and every guard that keeps it from being silently wrong."""
+"""The ways to call a tape, and what it does with tensors that it cannot replay."""
 
 import copy
 import pickle
-import random
 import subprocess
 import sys
+from functools import partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 from drlrun.parts.optimizer import Optimizer
-from drlrun.tape import TapeError, engine, tape
+from drlrun.tape import TapeError, engine, scan, tape
 from drlrun.tape.machine import native
-
-SCALE, KEPT = 2.0, []
 
 
 class Batch(NamedTuple):
@@ -75,15 +75,16 @@ def test_training_matches_eager_whether_or_not_torch_runs_a_part(layer):
     assert not any("eagerly" in notice for notice in learner.update.notices)
 
 
-def test_replays_run_no_python_and_eager_does(monkeypatch):
+def test_replays_run_no_python_and_eager_does():
     learner, calls = Learner(), []
-    monkeypatch.setattr(nn.Tanh, "forward", lambda _, x: calls.append(1) or x)
-    for _ in range(100):
-        learner.act(torch.ones(2, 3))
-    assert len(calls) == 2  # the recording, and the backstop at the second call
-    with engine("eager"):
-        learner.act(torch.ones(2, 3))
-    assert len(calls) == 3
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code))
+    try:
+        for name in "tape", "tape", "tape", "eager":
+            with engine(name):
+                learner.act(torch.ones(2, 3))
+    finally:
+        sys.setprofile(None)
+    assert calls.count(nn.Tanh.forward.__code__) == 2  # the recording, and the eager call
 
 
 def test_a_copy_that_records_later_gives_the_same_bits():
@@ -144,7 +145,7 @@ def test_a_huge_buffer_is_never_copied():
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.int32])
 def test_other_types_run_in_torch(dtype):
-    fast = tape(lambda x: ((x.to(dtype) * 2).mT, x.to(dtype).float() + 1))
+    fast = tape(lambda x: ((x.to(dtype) * 2).mT, x.to(dtype).float() + torch.tensor(1, dtype=dtype)))
     for x in torch.arange(6.0).view(2, 3), -torch.arange(6.0).view(2, 3):
         torch.testing.assert_close(fast(x), fast.function(x))
     assert "leaves the tape" in fast.notices[0]
@@ -193,7 +194,7 @@ def test_an_argument_that_aliases_written_state():
 def test_recordings_are_bounded():
     fast = tape(lambda x: x.sum())
     assert [fast(torch.ones(size)) for size in range(30)] == list(range(30))
-    assert "new shapes" in fast.notices[-1]
+    assert "kinds of arguments" in fast.notices[-1]
 
 
 @pytest.mark.parametrize(
@@ -222,104 +223,165 @@ def test_integer_division_by_zero():
         fast(torch.tensor(0))
 
 
-@pytest.mark.parametrize(
-    ("change", "name"),
-    [
-        (lambda learner: setattr(learner, "weight", 2.0), "self.weight"),
-        (lambda learner: learner.settings["shift"].__setitem__(0, 1.0), "shift"),
-        (lambda learner: setattr(learner, "lr", torch.tensor(0.5)), "self.lr"),
-        (lambda learner: setattr(learner.net[0], "bias", nn.Parameter(torch.ones(8))), "self.net.0.bias"),
-        (lambda learner: setattr(learner.net[0].weight, "data", torch.ones(8, 3)), "self.net.0.weight"),
-        (lambda learner: learner.net.__setitem__(1, nn.ReLU()), "self.net.1"),
-        (lambda learner: learner.lr.share_memory_(), "self.lr"),
-        (lambda learner: learner.eval(), "training"),
-        (lambda learner: learner.net.register_forward_hook(lambda _, x, y: y * 2), "no longer does"),
-    ],
-)
-def test_the_next_call_notices_changed_python_state(change, name):
-    learner = Learner()
-    for _ in range(5):
-        learner.update(batches(5))
-    change(learner)
-    with pytest.raises(TapeError, match=name):
-        learner.update(batches(5))
-
-
 @pytest.mark.parametrize("used", range(3))
 @pytest.mark.parametrize("name", ["weight", "bias"])
-def test_of_networks_in_one_storage_each_call_watches_the_one_that_it_uses(used, name):
-    nets = [nn.Linear(3, 3) for _ in range(3)]
-    Optimizer(nn.ModuleList(nets).parameters(), lambda: 0.1)
+def test_of_networks_in_one_storage_only_the_one_that_is_used_is_watched(used, name):
+    nets, x = nn.ModuleList(nn.Linear(3, 3) for _ in range(3)), torch.ones(3)
+    Optimizer(nets.parameters(), lambda: 0.1)
     fast = tape(lambda x: nets[used](x))
-    for _ in range(5):
-        fast(torch.ones(3))
-    (program,) = fast._programs.values()
-    assert set(program.guard.tensors) == set(nets[used].parameters())
-    getattr(nets[used], name).data = getattr(nets[used], name).detach().clone()
-    with pytest.raises(TapeError, match=name):
-        fast(torch.ones(3))
+    for moved in used - 1, used - 2, used:
+        fast(x)
+        assert not fast.notices
+        getattr(nets[moved], name).data = getattr(nets[moved], name).detach() * 2
+    torch.testing.assert_close(fast(x), nets[used](x))
 
 
-def test_harmless_changes_pass():
-    class Collector:
-        tape_opaque = True
+def accumulating(weight, x):
+    (weight * x).sum().backward()
 
-    learner = Learner()
-    learner.collector, learner.array = Collector(), np.zeros(3)
-    for step in range(5):
-        learner.collector.steps, learner.array[0], learner.weight = step, step, float("1")
-        setattr(learner, f"note{step}", step)
-        learner.update(batches(5))
-    assert learner.count == 5
+
+def replacing(weight, x):
+    weight.grad = None
+    accumulating(weight, x)
+
+
+def zeroing(weight, x):
+    if weight.grad is not None:
+        weight.grad.zero_()
+    accumulating(weight, x)
+
+
+def stepping(weight, x):
+    accumulating(weight, x)
+    weight.data.sub_(weight.grad)
+    weight.grad = None
+
+
+@pytest.mark.parametrize("step", [accumulating, replacing, zeroing, stepping])
+@pytest.mark.parametrize("clears", [False, True])
+def test_grad_is_left_as_eager_leaves_it(step, clears):
+    def gradients(wrap):
+        weight, kept = torch.zeros(1, requires_grad=True), []
+        function = wrap(partial(step, weight))
+        for turns in 1, 3, 1, 2, 3:
+            weight.grad = None if clears else weight.grad
+            scan(function, 10.0 ** torch.arange(turns)[:, None] + len(kept))
+            kept.append(weight.grad)
+        return (weight, kept), function
+
+    (expected, _), (found, fast) = gradients(lambda function: function), gradients(tape)
+    torch.testing.assert_close(found, expected)
+    assert not fast.notices or (clears and step in (accumulating, zeroing))
+
+
+@pytest.mark.parametrize("kind", [torch.optim.SGD, partial(torch.optim.SGD, momentum=0.9), torch.optim.Adam])
+def test_torchs_optimisers_work_inside(kind):
+    def train(wrap):
+        weight = torch.ones(2, requires_grad=True)
+        optimizer = kind([weight], lr=0.1)
+        schedule = torch.optim.lr_scheduler.StepLR(optimizer, 1, 0.5)
+
+        def update(x):
+            optimizer.zero_grad()
+            (weight * x).square().sum().backward()
+            optimizer.step()
+            schedule.step()
+
+        scan(function := wrap(update), torch.rand(4, 2, generator=torch.Generator().manual_seed(0)))
+        return weight, function
+
+    (expected, _), (found, fast) = train(lambda function: function), train(tape)
+    assert torch.equal(found, expected)
+    assert "test_tape.py" in fast.notices[0] and "make_optimizer" in fast.notices[0]
+
+
+def test_numbers_strings_and_keywords_go_in_and_out():
+    @tape
+    def mix(x, scale=1, *, how="sum"):
+        return {"y": getattr(x * scale, how)(), "rows": len(x), "how": how, "shape": x.shape}
+
+    x = torch.arange(3)
+    for arguments in {}, {"scale": 2}, {"scale": 2.0}, {"scale": True}, {"scale": x, "how": "max"}, {}:
+        found, expected = mix(x, **arguments), mix.function(x, **arguments)
+        assert found == expected and found["y"].dtype == expected["y"].dtype
+    for name in "tape", "eager":
+        with engine(name):
+            found = mix.scan(torch.ones(2, 3), 2.0, how="mean")
+        assert (found["y"].tolist(), found["rows"].tolist(), found["how"]) == ([2, 2], [3, 3], ["mean"] * 2)
+    assert not mix.notices
 
 
 @pytest.mark.parametrize(
-    "mistake",
+    ("function", "argument"),
     [
-        lambda learner: setattr(learner, "weight", learner.weight + 1),
-        lambda learner: setattr(learner, "lr", learner.lr * 0.5),
-        lambda learner: setattr(learner, "lazy", torch.zeros(2)),
-        lambda learner: learner.settings["shift"].append(1),
+        (lambda x: {"metric": x.sum().item()}, torch.ones(2)),
+        (lambda x: SimpleNamespace(rows=len(x)), torch.ones(2)),
+        (lambda box: box.rows + 1, SimpleNamespace(rows=2)),
+        (lambda x: float(x.sum()), np.ones(2)),
     ],
 )
-def test_recording_refuses_a_function_with_python_state(mistake):
-    learner = Learner()
-    with pytest.raises(TapeError, match="sets learner"):
-        tape(lambda: mistake(learner))()
+def test_any_other_argument_or_result_works_eagerly(function, argument):
+    fast = tape(function)
+    assert fast(argument) == fast(argument) == function(argument)
+    assert len(fast.notices) == 1
 
 
-def test_recording_refuses_lasting_tensors():
-    with pytest.raises(TapeError, match="keeps a tensor"):
-        tape(lambda: KEPT.append(torch.zeros(2)))()
+def test_an_argument_can_be_changed():
+    fast, metrics = tape(lambda x, metrics: metrics.update(total=x.sum())), {}
+    fast(torch.ones(2), metrics)
+    assert metrics == {"total": 2}
 
 
-def test_a_changed_global_is_noticed(monkeypatch):
-    fast = tape(lambda: torch.ones(1) * SCALE)
-    assert fast.repeat(5).sum() == 10
-    monkeypatch.setitem(globals(), "SCALE", 3.0)
-    with pytest.raises(TapeError, match="SCALE"):
-        fast()
+def test_a_loop_stacks_floats_and_keys_that_only_some_turns_give():
+    found = scan(lambda x: {"all": x.item()} | ({"odd": x} if x % 2 else {}), torch.arange(4))
+    assert (found["all"].tolist(), found["odd"].tolist()) == ([0, 1, 2, 3], [1, 3])
 
 
-def test_the_backstop_notices_what_the_guard_cannot_reach():
-    weight = torch.ones(2, requires_grad=True)
-    for function in lambda: torch.ones(1) * random.random(), lambda: weight.square().sum().backward():
-        fast = tape(function)
-        fast()
-        with pytest.raises(TapeError, match="no longer does"):
-            fast()
+@pytest.mark.parametrize("name", ["tape", "eager"])
+def test_gradients_pass_through_a_loss_a_forward_and_a_part_of_a_taped_function(name):
+    class Net(nn.Linear):
+        @tape
+        def forward(self, x):
+            return super().forward(x)
+
+    net, x = Net(2, 1), torch.ones(3, 2)
+    part, double = tape(lambda x: F.linear(x, net.weight)), tape(lambda y: y * 2)
+
+    def gradient(y):
+        return torch.autograd.grad(y.sum(), net.weight)[0]
+
+    with engine(name):
+        found = [gradient(net(x)), gradient(tape(lambda x: net(x).sum())(x)), gradient(double(net(x))) / 2]
+        found += [tape(lambda x: gradient(part(x)))(x), tape(lambda x: print(end="") or gradient(part(x)))(x)]
+    assert [each.tolist() for each in found] == [[[3, 3]]] * 5
 
 
-def test_bad_calls_name_the_remedy():
+def test_autocast_is_obeyed():
+    layer, x = nn.Linear(2, 2), torch.ones(2)
+    fast = tape(layer)
+    with torch.no_grad():
+        assert fast(x).dtype == torch.float32
+        with torch.autocast("cpu"):
+            assert fast(x).dtype == torch.bfloat16
+
+
+def test_methods_with_one_name_have_their_own_tapes():
+    def decorate(method):
+        return lambda self, x: method(self, x)
+
+    class Both:
+        double, negate = tape(decorate(lambda _, x: 2 * x)), tape(decorate(lambda _, x: -x))
+
+    both, x = Both(), torch.tensor(3.0)
+    assert (both.double(x), both.negate(x)) == (6, -3)
+
+
+def test_bad_loops_are_refused():
     fast = tape(lambda *args: None)
-    for call, remedy in [
-        (lambda: fast(0.5), "Wrap it in a tensor"),
-        (lambda: fast(np.ones(2)), "numpy instead"),
-        (lambda: fast.scan(torch.ones(2), torch.ones(3)), "first dimension"),
-        (lambda: fast.repeat(0), "at least 1"),
-    ]:
-        with pytest.raises(TapeError, match=remedy):
-            call()
+    with pytest.raises(TapeError, match="first dimension"):
+        fast.scan(torch.ones(2), torch.ones(3))
+    with pytest.raises(TapeError, match="at least 1"):
+        fast.repeat(0)
 
 
 def test_a_damaged_or_unwritable_cache_is_survived(tmp_path, caplog):

@@ -78,7 +78,7 @@ def fit_two(batch, widths, chained=False):
 
 def shared_rows(fast):
     """All rows of the shared table, and those among them that are offered to helpers."""
-    (program,) = fast._programs.values()
+    program = fast._recordings.latest.program
     rows = program.replay.together.rows
     return rows, [row for i, x in enumerate(rows) if x.kernel == o.RECLAIM for row in rows[i + 1 :][: x.numbers[2]]]
 

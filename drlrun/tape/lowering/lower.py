@@ -27,6 +27,9 @@ def lower(recording: Recording) -> list[Row]:
             try:
                 _lower_call(call, recording)
             except Exception:  # whatever a rule cannot digest, torch can
+                if call.op is torch.ops.aten.lift_fresh.default:
+                    call = call._replace(args=[Value.of(recording.constants[call.outputs[0].buffer])])
+                    call = call._replace(op=torch.ops.aten.clone.default)
                 rows[start:] = [Row(o.TORCH, 0, None, [*operands(call), *call.outputs], note=call)]
         for index, value in enumerate(recording.outputs, len(recording.inputs)):
             rows.append(Row(o.STREAM, 0, None, [_contiguous(value, rows)], (_bytes(value), _bytes(value), 0), index))
@@ -59,7 +62,7 @@ def _lower_call(call: Call, recording: Recording) -> None:
     if targets and not any(target.size for target in targets):
         return
     takes_empty = name in ("cat", "slice_backward")
-    if call.op.namespace != "aten" or any(x.dtype not in TYPES or not (x.size or takes_empty) for x in values):
+    if any(x.dtype not in TYPES or not (x.size or takes_empty) for x in values):
         raise NotImplementedError
     kwargs = {key: x for key, x in call.kwargs.items() if key != "out"}
     if name in CONSTANTS and not values:
