@@ -19,6 +19,7 @@ engine: tape  # tape replays recorded updates at compiled speed; eager is plain 
 init_from: null  # a run folder whose weights this run starts from
 reward_from: null  # an airl or maxent_irl run, whose reward replaces the env's in learning; logged returns stay the env's
 plugins: []  # modules to import for their @register entries, installed or in the current folder
+trackers: []  # wandb, mlflow or both: mirror the config and the metrics there
 
 init:
   part: policy  # what init_from loads: the whole policy, or only its encoder; the normaliser comes with either
@@ -45,6 +46,10 @@ eval:
   stochastic: false  # sample the policy's actions in place of taking the greedy ones
   env_kwargs: {}  # changes to env.kwargs, to evaluate on a shifted env
   animate: false  # show one episode of each evaluation in TensorBoard
+
+stop:
+  score: null  # finish early, once an evaluation's mean return is at least this
+  minutes: null  # finish early, after so many minutes of training, summed over resumes
 
 checkpoint:
   every: null  # steps between checkpoints; null is every 30 seconds, 0 only at the start, the end and an interruption

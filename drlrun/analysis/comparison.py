@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from drlrun.analysis.across_envs import AcrossEnvs, across_envs
+from drlrun.analysis.curves import held
 from drlrun.analysis.divergence import counted_curves, worst_value
 from drlrun.analysis.groups import Group, group_runs
 from drlrun.analysis.identity import CODE, partition
@@ -16,11 +17,18 @@ from drlrun.analysis.pairs import Pair, judge_pairs
 from drlrun.analysis.runs import RETURN, Curve, PathLike, Run, Runs, dataframe
 from drlrun.analysis.summary import Stat, Summary, summarise
 from drlrun.core.errors import UsageError, require, suggestion
+from drlrun.core.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
+STOPS = {
+    "stop.score": "ended at stop.score, and each is held at its last value from there on. Such final scores are alike "
+    "by design, so judge by the area.",
+    "stop.minutes": "ended at stop.minutes, after as many steps as the machine allowed.",
+    "callback": "ended when a callback said so.",
+}
 TASK_KEYS = ("env.kwargs.", "env.wrappers", "env.max_episode_steps", "env.finite_horizon", "eval.env_kwargs.")
 
 
@@ -108,7 +116,10 @@ def compare(
         worst = worst_value(everyone, metric) if any(run.diverged for run in everyone) else None
         if worst is None:
             reasons |= {run: f"diverged before any run logged {metric}" for run in everyone if run.diverged}
-        curves |= {g: counted_curves([run for run in g.runs if run not in reasons], metric, worst) for g in rivals}
+        end = max((run.result.get("steps") or 0 for run in everyone if run.finished), default=0)
+        for group in rivals:
+            own = counted_curves([run for run in group.runs if run not in reasons], metric, worst)
+            curves[group] = {run: held(curve, end) if _reached_score(run) else curve for run, curve in own.items()}
 
     summaries = summarise(curves, stat, labels)
     scored = [summary for summary in summaries if summary.runs]
@@ -142,7 +153,13 @@ def _why_unscored(run: Run, metric: str, stat: Stat) -> str | None:
         return f"logged no {metric}"
     if not np.isfinite(values[-1] if stat == "final" else values).all():
         return f"{metric} is not finite"
-    return f"logged {metric} once, which gives no area" if stat == "auc" and len(values) == 1 else None
+    no_area = stat == "auc" and len(values) == 1 and not _reached_score(run)
+    return f"logged {metric} once, which gives no area" if no_area else None
+
+
+def _reached_score(run: Run) -> bool:
+    """Its policy stays as it is from then on, so its curve is held level: stopping sooner must not cut the others'."""
+    return run.result.get("stopped") == "stop.score"
 
 
 def _notes(summaries: list[Summary]) -> list[str]:
@@ -160,6 +177,8 @@ def _notes(summaries: list[Summary]) -> list[str]:
                 f"Budgets on {env} differ ({listed}): each final value is from the end of its own run, "
                 "and the area covers only the steps that all runs share."
             )
+        stops = [run.result.get("stopped") for s in rivals for run in s.runs]
+        notes += [f"On {env}, {counted(stops.count(key), 'run')} {text}" for key, text in STOPS.items() if key in stops]
         differing = sorted({key for s in rivals for key in (*s.group.named_by, *s.differences)})
         if tasks := [key for key in differing if key.startswith(TASK_KEYS)]:
             notes.append(f"The task itself differs between groups on {env} ({', '.join(tasks)}).")

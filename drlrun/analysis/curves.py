@@ -30,6 +30,13 @@ def first_reaching(curve: Curve, threshold: float) -> float:
     return float(min(curve.steps[curve.values >= threshold], default=math.inf))
 
 
+def held(curve: Curve, end: float) -> Curve:
+    """The curve, level from its last point to the end."""
+    if end <= curve.steps[-1]:
+        return curve
+    return Curve(np.append(curve.steps, end), np.append(curve.values, curve.values[-1]))
+
+
 def shared_span(curves: Sequence[Curve]) -> tuple[float, float]:
     """The first and the last step that every curve covers."""
     return max(curve.steps[0] for curve in curves), min(curve.steps[-1] for curve in curves)

@@ -41,7 +41,7 @@ def alike(runs: Iterable[Run]) -> list[tuple[Settings, list[Run]]]:
 
 
 def _settings(run: Run) -> Settings:
-    return {key: _as_text(value) for key, value in run.config.items() if key not in ("seed", "preset_keys")}
+    return {key: _as_text(value) for key, value in run.config.items() if key not in ("seed", "preset_keys", "trackers")}
 
 
 def _as_text(value: object) -> str:

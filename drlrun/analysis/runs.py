@@ -22,9 +22,13 @@ PathLike = str | os.PathLike[str]
 RETURN = "eval/return"
 TRAINING_RETURN = "train/return"
 # The keys of result.json that are computed with or shown, and their types where they are not null.
-RESULT_TYPES: dict[str, Any] = {"status": str, "unit": str, "steps": int, "code_sha256": dict} | dict.fromkeys(
-    ("eval_return", "solved_return", "wall_seconds"), int | float
-)
+RESULT_TYPES: dict[str, Any] = {
+    "status": str,
+    "unit": str,
+    "stopped": str,
+    "steps": int,
+    "code_sha256": dict,
+} | dict.fromkeys(("eval_return", "solved_return", "wall_seconds"), int | float)
 
 
 class Curve(NamedTuple):

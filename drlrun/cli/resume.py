@@ -3,6 +3,8 @@
 examples:
   drlrun resume RUN                    after Ctrl-C, a kill or a full disk
   drlrun resume RUN total_steps=2e5    train for longer, counted from step 0; schedules stretch to the new length
+  drlrun resume RUN stop.score=null    go on past a limit that ended it early; stop.minutes too
+  drlrun resume RUN "trackers=[]"      go on with other trackers
   drlrun resume RUN device=cpu         go on without the GPU, or with one
   drlrun resume SWEEP                  its interrupted, failed and never started runs, on all cores
   drlrun resume SWEEP hydra.launcher.jobs=2
@@ -16,7 +18,7 @@ from drlrun.cli import importing, make_parser, tune
 from drlrun.core import layout
 from drlrun.core.errors import require
 
-LENGTH, DEVICE, JOBS = "total_steps", "device", "hydra.launcher.jobs"
+JOBS = "hydra.launcher.jobs"
 
 
 def main(argv: list[str]) -> int:
@@ -29,19 +31,22 @@ def main(argv: list[str]) -> int:
         return tune.search(arguments.overrides, resumed=path)
     with importing():
         from drlrun import run
+        from drlrun.config.typed import convert
+        from drlrun.core.settings import Count
         from drlrun.display.run import watch
         from drlrun.launch.resume import reopen
 
-    changes = _changes(arguments.overrides, [LENGTH, DEVICE] if layout.is_run(path) else [LENGTH, DEVICE, JOBS])
-    unfinished = reopen(path, changes.get(LENGTH), changes.get(DEVICE))
+    changes = _changes(arguments.overrides)
+    workers = None if layout.is_run(path) else convert(Count | None, changes.pop(JOBS, None), JOBS)
+    unfinished = reopen(path, changes)
     if not unfinished:
         verdict = "" if layout.is_run(path) else " `drlrun compare` gives its verdict."
-        print(f"Nothing to resume: it has finished.{verdict} Add {LENGTH}=N to train for longer.")
+        print(f"Nothing to resume: it has finished.{verdict} Add total_steps=N to train for longer.")
     elif layout.is_run(path):
         with watch(run.load_config(path), path, "Resuming") as progress:
             run.resume(path, progress)
     else:
-        return _finish(path, unfinished, changes.get(JOBS))
+        return _finish(path, unfinished, workers)
     return 0
 
 
@@ -55,18 +60,11 @@ def _finish(root: Path, folders: list[Path], workers: int | None) -> int:
     return 0 if sweep.finished else 1
 
 
-def _changes(overrides: list[str], keys: list[str]) -> dict[str, Any]:
+def _changes(overrides: list[str]) -> dict[str, Any]:
     from drlrun.config.overrides import parse_override
-    from drlrun.config.typed import convert
-    from drlrun.core.settings import Count
 
     changes = {}
-    for text in overrides:
-        override = parse_override(text)
-        require(
-            override.key in keys and not override.sweep,
-            f"Cannot resume with {text}: a run keeps its config, apart from one {LENGTH}=N or {DEVICE}=NAME. "
-            "To go on from its policy with other settings, use `drlrun train init_from=RUN ...`.",
-        )
-        changes[override.key] = convert(str if override.key == DEVICE else Count, override.values[0], override.key)
+    for override in map(parse_override, overrides):
+        require(not override.sweep, f"Cannot resume with {override.text}: a run keeps its config, or takes one value.")
+        changes[override.key] = override.values[0]
     return changes

@@ -20,7 +20,7 @@ def choose(files: ConfigFiles, experiment: Values, typed: Values) -> tuple[Value
     files.vet(written)
     load_plugins(written.get("plugins", []))  # their algorithms and networks are options too
     if is_stored(experiment):
-        experiment = experiment | lacking(nest(experiment))
+        experiment = experiment | lacking(nest(experiment)) | {"trackers": []}  # it may be someone else's
     experiment, typed = _spelt_out(files, experiment), _spelt_out(files, typed)
     if "env.id" in experiment and typed.get("env") not in (None, experiment.get("env")):
         experiment = without(experiment, "env.id", "env.kwargs")  # they were its choice of env, which is overruled

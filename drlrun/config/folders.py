@@ -17,6 +17,7 @@ from drlrun.core.errors import require
 from drlrun.core.files import write_text
 from drlrun.core.records import config_text
 from drlrun.core.text import folder_name
+from drlrun.trackers.consent import allow_tracking
 
 OUTPUTS = Path("outputs")
 
@@ -28,7 +29,10 @@ def run_folder(plan: Plan) -> Path:
 
 def sweep_root(plan: Plan, kind: str) -> Path:
     """The folder for many runs. By default its name ends in the experiment's, or else in `kind`."""
-    return _chosen_folder(plan, "hydra.sweep.dir") or _new_folder(plan, kind)
+    root = _chosen_folder(plan, "hydra.sweep.dir") or _new_folder(plan, kind)
+    if any(job.config.trackers for job in plan.jobs) and not layout.is_run(root):
+        allow_tracking(root)
+    return root
 
 
 def sweep_folders(plan: Plan) -> tuple[Path, list[Path]]:

@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 # Each key that format1.yaml lacks, with the value that does what drlrun did without it. A function is called with the
 # stored values, as in `lambda stored: stored["algo.lr"]`.
-ADDED: Values = {}
+ADDED: Values = {
+    "stop.score": None,
+    "stop.minutes": None,
+    "trackers": [],
+}
 
 
 def parse_stored(plain: dict[str, Any]) -> RunConfig:

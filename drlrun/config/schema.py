@@ -11,11 +11,13 @@ from drlrun.config.typed import build, convert, marked
 from drlrun.config.values import overlaid
 from drlrun.core.errors import require
 from drlrun.core.registry import Kind, lookup
-from drlrun.core.settings import Count, CountOrZero, Location, Range, Settings, StartsPolicy
+from drlrun.core.settings import Count, CountOrZero, Location, Positive, Range, Settings, StartsPolicy
 from drlrun.envs.make import Spaces
 from drlrun.envs.settings import EnvConfig
 from drlrun.estimators.settings import EstimatorConfig
 from drlrun.nets.encoders import NetworkConfig
+
+CHANGEABLE = ("total_steps", "stop.score", "stop.minutes", "device", "trackers")  # when a run is resumed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,18 @@ class EvalConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class StopConfig(Settings):
+    score: float | None
+    minutes: Positive | None
+
+    def reached(self, score: float | None, seconds: float) -> str | None:
+        """The key whose limit a run with this score and training time has reached, if any."""
+        if self.score is not None and score is not None and score >= self.score:
+            return "stop.score"
+        return "stop.minutes" if self.minutes and seconds >= 60 * self.minutes else None
+
+
+@dataclass(frozen=True, kw_only=True)
 class CheckpointConfig(Settings):
     every: CountOrZero | None
 
@@ -48,12 +62,14 @@ class RunConfig(Settings):
     init_from: Location | None
     reward_from: Location | None
     plugins: list[str]
+    trackers: list[Literal["wandb", "mlflow"]]
     init: InitConfig
     algo: AlgoConfig
     env: EnvConfig
     network: NetworkConfig
     estimator: EstimatorConfig | None
     eval: EvalConfig
+    stop: StopConfig
     checkpoint: CheckpointConfig
     # Where the values came from. Composing fills these in.
     experiment: str | None
@@ -68,6 +84,8 @@ class RunConfig(Settings):
     def unused(self) -> dict[str, str]:
         sections = [value for value in vars(self).values() if isinstance(value, Settings)]
         unused = {key: reason for section in sections for key, reason in section.unused().items()}
+        if self.eval.every == 0:
+            unused["stop.score"] = "with eval.every=0, the only evaluation comes at the end"
         if not self.init_from:
             return unused | {"init": "init_from is not set"}
         loaded = marked(type(self.algo), StartsPolicy()) if self.init.part == "policy" else []

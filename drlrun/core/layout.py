@@ -15,6 +15,7 @@ CHECKPOINTS = "checkpoints"
 BEST = "checkpoints/best.npz"
 INPUTS = "inputs"
 ANIMATIONS = "animations"
+TRACKED = ".tracked"
 SWEEP = "multirun.yaml"  # marks the folder that holds a sweep's runs
 STUDY = "study.log"  # beside it, in a hyperparameter search
 TRIALS = "trials"

@@ -17,11 +17,18 @@ def register(kind: Kind, *names: str) -> Callable[[Entry], Entry]:
     def add(entry: Entry) -> Entry:
         known = _entries.setdefault(kind, {})
         for name in names:
-            require(name not in known, f"There is already {kind} {name!r}. Register yours under another name.")
+            free = name not in known or _redefines(entry, known[name])
+            require(free, f"There is already {kind} {name!r}. Register yours under another name.")
             known[name] = entry
         return entry
 
     return add
+
+
+def _redefines(new: object, old: object) -> bool:
+    """Whether the same definition has run again, as in a reloaded module. A notebook's cell may also rename it."""
+    (module, name), (old_module, old_name) = ((x.__module__, getattr(x, "__qualname__", "")) for x in (new, old))
+    return module == old_module and (name == old_name != "" or module == "__main__")
 
 
 def registered(kind: Kind) -> dict[str, Any]:

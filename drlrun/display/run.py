@@ -138,4 +138,7 @@ def _verdict(result: dict[str, Any]) -> Text:
         return Text.assemble(("Failed", "bold red"), f" after {work}")
     score, solved = result["eval_return"], result["solved_return"]
     against = "" if solved is None else f" ({'not ' * (score < solved)}solved: the mark is {number(solved)})"
-    return Text.assemble(("Finished", "bold green"), f" {work}\n", ("Return ", "dim"), (number(score), "bold"), against)
+    why = {None: "", "callback": ", stopped by the callback"}.get(key := result.get("stopped"), f", on reaching {key}")
+    return Text.assemble(
+        ("Finished", "bold green"), f" {work}{why}\n", ("Return ", "dim"), (number(score), "bold"), against
+    )

@@ -1,38 +1,47 @@
-"""Giving stored runs a new length or device. The change is taken back if the run then cannot start."""
+"""Changing what a stored run goes on with. The change is taken back if the run then cannot start."""
 
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from drlrun.config.schema import RunConfig, parse, to_plain
+from drlrun.config.schema import CHANGEABLE, RunConfig, parse, to_plain
+from drlrun.config.values import Values, nest, only
 from drlrun.core import layout
 from drlrun.core.errors import require
 from drlrun.core.files import write_text
 from drlrun.core.records import read_result, write_result
 from drlrun.run import checkpoints
+from drlrun.run.devices import require_device
 from drlrun.run.folder import locked, require_idle, write_config
 from drlrun.run.results import BEFORE, update_result
 from drlrun.run.stored import load_config
+from drlrun.trackers.consent import allow_tracking
 
 
-def extend(folders: list[Path], total_steps: int) -> None:
-    """For `resume` to reach. If one run cannot take it, none is changed."""
-    changed = {}
-    for folder in folders:
-        config = load_config(folder)
-        if config.total_steps != total_steps:
-            require_idle(folder)
-            changed[folder] = parse(to_plain(config) | {"total_steps": total_steps})
-            reached = checkpoints.last_step(folder)
-            require(total_steps > reached, f"{folder} is already at step {reached:,}: total_steps must be more.")
-    for folder, config in changed.items():
-        _change(folder, config)
-
-
-def move(folders: list[Path], device: str) -> None:
-    for folder in folders:
-        _change(folder, parse(to_plain(load_config(folder)) | {"device": device}))
+def change(folders: list[Path], changes: Values) -> list[Path]:
+    """Returns the runs that then have work left for `resume`. If one run cannot take the changes, none is changed."""
+    for key in changes:
+        require(
+            key in CHANGEABLE,
+            f"Cannot resume with {key}: a run keeps its config, apart from {', '.join(CHANGEABLE)}. "
+            "To go on from its policy with other settings, train with init_from=RUN.",
+        )
+    asked = folders if only(changes, "total_steps", "stop") else [f for f in folders if not _finished(f)]
+    configs = {folder: _changed_config(folder, changes) for folder in asked}
+    limits = {folder: _limit_reached(folder, config) for folder, config in configs.items()}
+    unfinished = [folder for folder in asked if not limits[folder]]
+    for folder, limit in limits.items():
+        require(
+            unfinished or limit == "total_steps",
+            f"{folder} has reached its {limit}, so it would stop again at once. Give a higher one, or {limit}=null.",
+        )
+    if unfinished and changes:
+        for folder, config in configs.items():  # those that stay finished too, so that a group keeps one config
+            if config.trackers and "trackers" in changes:
+                allow_tracking(folder)
+            _write(folder, config, limits[folder])
+    return unfinished
 
 
 @contextlib.contextmanager
@@ -48,9 +57,36 @@ def undoing_changes(folder: Path) -> Iterator[None]:
         raise
 
 
-def _change(folder: Path, config: RunConfig) -> None:
+def _finished(folder: Path) -> bool:
+    return read_result(folder).get("status") == "finished"
+
+
+def _changed_config(folder: Path, changes: Values) -> RunConfig:
+    before = load_config(folder)
+    config, reached = parse(nest(to_plain(before), changes)), checkpoints.last_step(folder)
+    require_device(config.device)
+    require_idle(folder)
+    require(
+        config.total_steps == before.total_steps or config.total_steps > reached,
+        f"{folder} is already at step {reached:,}: total_steps must be more.",
+    )
+    return config
+
+
+def _limit_reached(folder: Path, config: RunConfig) -> str | None:
+    """The key that keeps a finished run from going on."""
+    if not _finished(folder):
+        return None
+    result = read_result(folder)
+    stop = config.stop.reached(result["eval_return"], result["train_seconds"])
+    return stop or ("total_steps" if result["steps"] >= config.total_steps else None)
+
+
+def _write(folder: Path, config: RunConfig, limit: str | None) -> None:
     with locked(folder):
-        if result := read_result(folder):  # first: no kill may leave it "finished"
+        if limit:
+            update_result(folder, stopped=None if limit == "total_steps" else limit)
+        elif result := read_result(folder):  # first: no kill may leave it "finished"
             before = result.get(BEFORE) or {"result": result, "config": (folder / layout.CONFIG).read_text("utf-8")}
-            update_result(folder, status="interrupted", eval_return=None, **{BEFORE: before})
+            update_result(folder, status="interrupted", eval_return=None, stopped=None, **{BEFORE: before})
         write_config(config, folder)

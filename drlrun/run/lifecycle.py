@@ -2,10 +2,11 @@
 
 import contextlib
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from drlrun.config.schema import RunConfig, to_plain
+from drlrun.config.schema import CHANGEABLE, RunConfig, to_plain
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
 from drlrun.core.records import flatten, read_result
@@ -18,13 +19,15 @@ from drlrun.run.devices import device_info, on_device
 from drlrun.run.folder import locked, write_config
 from drlrun.run.generators import seed_globals
 from drlrun.run.inputs import keep_inputs, load_inputs
-from drlrun.run.loop import Loop, Reporter
+from drlrun.run.loop import Callback, Loop, Reporter
 from drlrun.run.results import Record, code_sha256, provenance, update_result
 from drlrun.run.signals import HeldSignals
 from drlrun.run.state import weights_sha256
 from drlrun.run.stored import load_config
 from drlrun.run.transfer import report_start, starting_weights
 from drlrun.tape import History, blas_info, engine, use_threads, warm_up
+from drlrun.trackers.consent import allow_tracking
+from drlrun.trackers.mirrors import Mirrors
 
 
 def create(config: RunConfig, folder: Path) -> None:
@@ -33,16 +36,20 @@ def create(config: RunConfig, folder: Path) -> None:
         _claim(config, folder)
 
 
-def train(config: RunConfig, folder: Path, progress: Reporter | None = None) -> dict[str, Any]:
+def train(
+    config: RunConfig, folder: Path, progress: Reporter | None = None, callbacks: Sequence[Callback] = ()
+) -> dict[str, Any]:
     """Train in a new folder, and return the contents of result.json."""
     with on_device(config):
         inputs = load_inputs(config, folder) | {"weights": starting_weights(config)}
         with locked(folder):
             _claim(config, folder)
-            return _run(config, folder, inputs, None, progress)
+            if config.trackers:
+                allow_tracking(folder)
+            return _run(config, folder, inputs, None, progress, callbacks)
 
 
-def resume(folder: Path, progress: Reporter | None = None) -> dict[str, Any]:
+def resume(folder: Path, progress: Reporter | None = None, callbacks: Sequence[Callback] = ()) -> dict[str, Any]:
     """Continue from the latest sound checkpoint, or from the start. A finished run is left as it is."""
     config = load_config(folder)
     with locked(folder):
@@ -52,7 +59,7 @@ def resume(folder: Path, progress: Reporter | None = None) -> dict[str, Any]:
         with undoing_changes(folder), on_device(config):
             start = checkpoints.latest(folder, in_memory=False)
             inputs = load_inputs(config, folder) | ({} if start else {"weights": starting_weights(config)})
-            return _run(config, folder, inputs, start, progress)
+            return _run(config, folder, inputs, start, progress, callbacks)
 
 
 def mark_failed(folder: Path, error: str) -> None:
@@ -72,9 +79,15 @@ def _claim(config: RunConfig, folder: Path) -> None:
 
 
 def _run(
-    config: RunConfig, folder: Path, inputs: dict[str, Any], start: Checkpoint | None, progress: Reporter | None
+    config: RunConfig,
+    folder: Path,
+    inputs: dict[str, Any],
+    start: Checkpoint | None,
+    progress: Reporter | None,
+    callbacks: Sequence[Callback],
 ) -> dict[str, Any]:
-    with HeldSignals() as signals, engine(config.engine), History() as history:
+    mirrors = Mirrors(config.trackers, folder)
+    with contextlib.closing(mirrors), HeldSignals() as signals, engine(config.engine), History() as history:
         use_threads(config.threads)
         if config.engine == "tape":
             warm_up()  # the first run on a machine compiles here, which is not training
@@ -91,7 +104,8 @@ def _run(
             record.outcome |= {"unit": agent.unit, "solved_return": agent.blueprint.spaces.solved_return}
             if inputs.get("weights"):
                 report_start(config, folder, agent.policy, inputs["weights"])
-            loop = stack.enter_context(contextlib.closing(Loop(config, folder, agent, start, history)))
+            loop = Loop(config, folder, agent, start, history, [mirrors.check, *callbacks])
+            stack.callback(loop.close)
             stack.callback(lambda: record.outcome.update(loop.counts()))
             if start:
                 record.begin()  # only now, so that a resume which cannot start changes nothing
@@ -101,13 +115,15 @@ def _run(
             record.outcome["weights_sha256"] = weights_sha256(agent)
             if loop.finished:
                 record.outcome |= {"status": "finished", "eval_return": loop.evaluations.scores["latest"]}
+                record.outcome["stopped"] = loop.stopped
     return read_result(folder)
 
 
 def _note_changes(before: dict[str, Any], now: dict[str, Any]) -> None:
     """Name other libraries, another CPU, or edits to config.yaml."""
     before, now = flatten(before), flatten(now)
-    del now["total_steps"], now["git_commit"], now["device"]  # `gpu` says what `device` came to
+    for key in (*CHANGEABLE, "git_commit"):  # `gpu` says what `device` came to
+        del now[key]
     changes = [f"{key} {before[key]} → {now[key]}" for key in now if before.get(key, now[key]) != now[key]]
     if changes:
         logging.getLogger("drlrun").warning(

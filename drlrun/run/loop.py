@@ -4,12 +4,13 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from drlrun.algos.agent import Agent
-from drlrun.config.schema import RunConfig, to_plain
+from drlrun.config.schema import CHANGEABLE, RunConfig, to_plain
+from drlrun.config.values import dotted, nest, only
 from drlrun.core.errors import DivergedError, require
 from drlrun.data.metrics import Metrics, mean
 from drlrun.run import checkpoints
@@ -41,7 +42,8 @@ class Progress:
     eval_step: int | None
 
 
-Reporter = Callable[[Progress], bool | None]  # True stops the run
+Reporter = Callable[[Progress], bool | None]  # True interrupts the run
+Callback = Callable[[dict[str, float]], bool | None]  # sees each row of metrics; True finishes the run
 
 
 class Period:
@@ -61,9 +63,15 @@ class Period:
 
 class Loop:
     def __init__(
-        self, config: RunConfig, folder: Path, agent: Agent, start: Checkpoint | None, history: History
+        self,
+        config: RunConfig,
+        folder: Path,
+        agent: Agent,
+        start: Checkpoint | None,
+        history: History,
+        callbacks: Sequence[Callback],
     ) -> None:
-        self.config, self.folder, self.agent, self.history = config, folder, agent, history
+        self.config, self.folder, self.agent, self.history, self.callbacks = config, folder, agent, history, callbacks
         self.state, saved = AgentState(agent), start.header if start else {}
         history.restore(saved.get("tapes", {}))
         if start:
@@ -72,6 +80,8 @@ class Loop:
         self.averages = Averages(saved.get("sums", {}), saved.get("recent_returns", []))
         self.evaluations = Evaluations(config, folder, agent, saved.get("scores", {}))
         self.log = MetricsLog(folder, to_plain(config), saved.get("rows", []))  # last: it is the first to write
+        limit = config.stop.reached(self.evaluations.scores["latest"], self.seconds)
+        self.stopped = limit if saved.get("stopped") else None  # a stop holds for as long as its limit does
         self.iterate = driver(agent)
         self.last_metrics: Metrics = {}
         self.last_row = (agent.steps, self.seconds)
@@ -84,7 +94,7 @@ class Loop:
 
     @property
     def finished(self) -> bool:
-        return self.agent.steps >= self.config.total_steps or self.agent.done
+        return self.agent.steps >= self.config.total_steps or self.agent.done or self.stopped is not None
 
     def run(self, report: Reporter | None, signals: HeldSignals) -> None:
         """Train to the end, or until a signal or the reporter says to stop. Either way the run is saved."""
@@ -109,6 +119,7 @@ class Loop:
             "config": to_plain(self.config),
             "seconds": self.seconds,
             "scores": self.evaluations.scores,
+            "stopped": self.stopped,
             "rows": self.log.rows,
             "generators": global_state(),
             "tapes": self.history.state(),
@@ -130,8 +141,8 @@ class Loop:
         try:
             self.state.restore(start)
         except Exception:
-            free = {"total_steps": self.config.total_steps, "device": self.config.device}
-            unedited = start.header["config"] | free == to_plain(self.config)
+            now = to_plain(self.config)
+            unedited = nest(start.header["config"], only(dotted(now), *CHANGEABLE)) == now
             require(unedited, f"The checkpoint in {self.folder} does not fit its edited config.yaml. Undo the edit.")
             raise
         restore_globals(start.header["generators"])
@@ -158,21 +169,32 @@ class Loop:
 
     def _record(self) -> None:
         steps = self.agent.steps
-        row: dict[str, float] = {}
         for episode in self.agent.experience.tally.take_episodes():
             self.averages.add_episode(episode)
         for tag, values in self.agent.experience.tally.info.take().items():
             for value in values:
                 self.averages.add(tag, value)
-        if self.log_period.due(steps) or self.finished:
-            row |= self.averages.take() | {"time/steps_per_second": self._speed(*self.last_row)}
-            self.last_row = (steps, self.seconds)
-        if self.eval_period.due(steps) or self.finished:
-            self._check_weights()
-            row |= self.evaluations.run()
-        if row:
-            self.log.add(steps, row | {SECONDS: self.seconds})
+        self.stopped = self.config.stop.reached(None, self.seconds)
+        scores = self._evaluate() if self.eval_period.due(steps) or self.finished else {}
+        means = self._take_means() if self.log_period.due(steps) or self.finished else {}
+        if means or scores:
+            row = {"step": steps} | means | scores | {SECONDS: self.seconds}
+            if any(callback(dict(row)) for callback in self.callbacks) and not self.finished:
+                self.stopped = "callback"
+                means, scores = means or self._take_means(), self._evaluate()
+            self.log.add(steps, means | scores | {SECONDS: self.seconds})
             self.log.flush()
+
+    def _take_means(self) -> dict[str, float]:
+        means = self.averages.take() | {"time/steps_per_second": self._speed(*self.last_row)}
+        self.last_row = (self.agent.steps, self.seconds)
+        return means
+
+    def _evaluate(self) -> dict[str, float]:
+        self._check_weights()
+        scores = self.evaluations.run()
+        self.stopped = self.config.stop.reached(scores["eval/return"], self.seconds) or self.stopped
+        return scores
 
     def _speed(self, steps: int, seconds: float) -> float:
         return (self.agent.steps - steps) / (self.seconds - seconds)

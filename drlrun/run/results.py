@@ -21,7 +21,7 @@ from drlrun.envs.make import find_spec
 from drlrun.run.signals import HeldSignals
 
 LIBRARIES = ("drlrun", "torch", "gymnasium", "numpy", "numba", "scipy")
-BEFORE = "before_change"  # holds the old result and config, from a change of length or device until the run goes on
+BEFORE = "before_change"  # holds the old result and config, from a change of the config until the run goes on
 
 
 @functools.cache
@@ -98,6 +98,7 @@ def _first_result(config: dict[str, Any]) -> dict[str, Any]:
         "train_seconds": 0.0,
         "wall_seconds": 0.0,
         "eval_return": None,
+        "stopped": None,
         "solved_return": None,
         "weights_sha256": None,
         "error": None,

@@ -2,6 +2,7 @@ import pytest
 
 from drlrun.config import plugins
 from drlrun.config.jobs import compose_run
+from drlrun.core import registry
 from drlrun.core.errors import UsageError
 
 PLUGIN = """
@@ -85,3 +86,21 @@ def test_a_fault_inside_a_plugin_keeps_its_traceback(write):
     write("faulty_plugin.py", "import no_such_library")
     with pytest.raises(ModuleNotFoundError, match="no_such_library"):
         compose_run(["plugins=[faulty_plugin]"])
+
+
+def test_a_definition_that_runs_again_replaces_its_entry(monkeypatch):
+    monkeypatch.setitem(registry._entries, "expert", {})
+
+    def define(module, function):
+        names = {"__name__": module, "register": registry.register}
+        exec(f"@register('expert', 'mine')\ndef {function}(): pass", names)
+        return names[function]
+
+    define("my_file", "first")
+    assert define("my_file", "first") is registry.lookup("expert", "mine")
+    for module, function in ("my_file", "second"), ("other_file", "first"), ("__main__", "first"):
+        with pytest.raises(UsageError, match="already expert 'mine'"):
+            define(module, function)
+    registry._entries["expert"].clear()
+    define("__main__", "first")
+    assert define("__main__", "renamed") is registry.lookup("expert", "mine")

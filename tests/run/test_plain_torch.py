@@ -112,7 +112,7 @@ def test_what_cannot_be_saved_is_named_and_the_run_still_resumes(train, caplog):
     folder = train("run", *tiny("hoarding_ppo"), progress=lambda progress: True)
     first, second = (record.getMessage() for record in caplog.records if "cannot hold" in record.getMessage())
     assert "self.ticks (count)" in first and "self.pool (Linear)" in second and "fine" not in caplog.text
-    run.extend([folder], 1024)
+    run.change([folder], {"total_steps": 1024})
     assert run.resume(folder)["status"] == "finished" and "Not restored: self.pool" in caplog.text
     assert read_metrics(folder)[-1]["decay_steps"] == 1024  # what never changed follows the new config
 

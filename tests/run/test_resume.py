@@ -50,7 +50,7 @@ def test_interruptions_and_periods_change_nothing_and_a_finished_run_extends(alg
     )
     assert run.train(busy, tmp_path / "busy")["weights_sha256"] == straight["weights_sha256"]
 
-    run.extend([resumed], max(config.total_steps, straight["steps"]) + period)
+    run.change([resumed], {"total_steps": max(config.total_steps, straight["steps"]) + period})
     extended = run.resume(resumed)
     converged = straight["steps"] < config.total_steps
     assert extended["status"] == "finished" and (converged or extended["updates"] > straight["updates"])
@@ -224,8 +224,8 @@ def test_a_resume_that_cannot_start_changes_nothing(small, train, monkeypatch):
     folder = train("run", *small)
     before = contents()
     monkeypatch.setattr("drlrun.run.state.load_arrays", mock.Mock(side_effect=MemoryError))
-    run.extend([folder], 400)
-    run.move([folder], "cpu")
+    run.change([folder], {"total_steps": 400})
+    run.change([folder], {"device": "cpu"})
     with pytest.raises(MemoryError):
         run.resume(folder)
     assert contents() == before
