@@ -29,7 +29,7 @@ MOST_AWAITED = 60  # handles that Windows can wait on at once; any others are po
 
 @dataclass(frozen=True)
 class Ended:
-    result: dict[str, Any]  # as in result.json
+    result: dict[str, Any]  # as in result.json, but failed even if that file could not or should not say so
     disk_error: bool = False
 
 
@@ -143,8 +143,8 @@ class Pool:
             yield self._end(folder, job.ending)
         elif not alive:
             job.worker.pipe.close()
-            cause = None if job.stopped or self.signals.stop else _cause_of_death(process.exitcode or 0)
-            yield self._end(folder, job.ending or Ending(cause))
+            harmless = job.stopped or self.signals.stop or read_result(folder).get("status") == "finished"
+            yield self._end(folder, job.ending or Ending(None if harmless else _cause_of_death(process.exitcode or 0)))
         elif time.monotonic() > job.kill_at:
             processes.kill(process)
 
@@ -154,8 +154,8 @@ class Pool:
             if (folder / LOG).stat().st_size == 0:
                 (folder / LOG).unlink()
         result = read_result(folder)
-        if ending.error and result.get("status") != "finished" and result.get("error") != ending.error:
-            result |= {"status": "failed", "error": ending.error}
+        if ending.error and result.get("error") != ending.error:
+            result |= {"status": "failed", "error": ending.error, "eval_return": None}
             with contextlib.suppress(RunError):  # a full disk
                 mark_failed(folder, ending.error)
         return Ended(result, ending.disk_error)

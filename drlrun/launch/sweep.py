@@ -15,7 +15,7 @@ from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
 from drlrun.core.records import read_result, read_sweep
 from drlrun.launch import cluster
-from drlrun.launch.pool import Pool
+from drlrun.launch.pool import Ended, Pool
 from drlrun.launch.sizing import usable_workers
 from drlrun.launch.watcher import Watcher
 from drlrun.launch.worker import Setup
@@ -31,10 +31,7 @@ class Sweep:
     root: Path
     folders: list[Path]  # of the jobs that were run this time
     comparison: Comparison  # of all runs under the root
-
-    @property
-    def finished(self) -> bool:
-        return all(read_result(folder).get("status") == "finished" for folder in self.folders)
+    finished: bool  # whether all of those jobs did
 
 
 def run_sweep(plan: Plan, watcher: Watcher = UNWATCHED, setup: Setup | None = None) -> Sweep:
@@ -50,7 +47,8 @@ def run_sweep(plan: Plan, watcher: Watcher = UNWATCHED, setup: Setup | None = No
     root, folders = _write_folders(plan)
     watcher.jobs_begin(root, folders, None)
     cluster.launch(master, root, folders)
-    return Sweep(root, folders, _conclude(root, watcher))
+    finished = all(read_result(folder).get("status") == "finished" for folder in folders)
+    return Sweep(root, folders, _conclude(root, watcher), finished)
 
 
 def finish_sweep(
@@ -62,13 +60,16 @@ def finish_sweep(
     judged: CompareConfig | None = None,
 ) -> Sweep:
     """Run or resume the folders' jobs on this machine, and compare everything under `root`."""
+    statuses = set()
     if folders:
         workers = min(workers or usable_workers(map(load_config, folders)), len(folders))
         watcher.jobs_begin(root, folders, workers)
         with Pool(workers, folders, setup) as pool:
             for event in pool.events():
                 watcher.job_reports(event)
-    return Sweep(root, folders, _conclude(root, watcher, judged))
+                if isinstance(event[1], Ended):
+                    statuses.add(event[1].result.get("status"))
+    return Sweep(root, folders, _conclude(root, watcher, judged), statuses <= {"finished"})
 
 
 def _write_folders(plan: Plan) -> tuple[Path, list[Path]]:

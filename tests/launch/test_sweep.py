@@ -216,3 +216,12 @@ def test_a_sweep_resumes_past_an_empty_result(tmp_path):
     assert main(["resume", str(tmp_path)]) == 0
     after = load_results(tmp_path)[0].result
     assert all(after[key] == before.result[key] for key in ("status", "steps", "eval_return", "weights_sha256"))
+
+
+def test_a_job_that_cannot_be_extended_fails_the_sweep_and_keeps_its_result(tmp_path, capsys):
+    assert sweep(tmp_path, *OVERRIDES, "seed=0,1") == 0
+    for checkpoint in tmp_path.glob("seed=0/checkpoints/step_*"):
+        checkpoint.write_bytes(b"")
+    assert main(["resume", str(tmp_path), "total_steps=64"]) == 1
+    assert "is damaged" in capsys.readouterr().out
+    assert [(run.status, run.result["steps"]) for run in load_results(tmp_path)] == [("finished", 32), ("finished", 64)]
