@@ -34,18 +34,23 @@ env:
   normalize_observations: false  # by their running mean and variance, which are saved with the policy
   normalize_rewards: false  # by the running spread of the return; logged returns stay in the env's units
   finite_horizon: false  # the time limit is part of the task: it terminates, and the time left joins the observation
-  action_mask: false  # take only the actions that info["action_mask"] allows
+  action_mask: null  # take only the actions that the env's mask allows; null does so if it offers one
   compiled: true  # train on a compiled twin of a classic-control env where it is equivalent; evaluation always uses Gymnasium's
   log_info: []  # keys of the env's info whose numbers are logged, as info/KEY
   subprocesses: false  # step each copy in a process of its own, with the same results; for slow envs
+  single: false  # make only one copy, for training and evaluation alike; for a robot or an outside simulator
+  probe: true  # look for state that outlives an episode or is shared by copies, and mend or refuse it; false takes the env as it is
+  own_returns: true  # report the env's returns from under the wrappers; false reports them as the wrappers change them
   solved_return: null  # the return that counts as solving the env; null takes the env's own threshold
 
 eval:
   every: null  # steps between evaluations; null is a tenth of the run, 0 only at the end
-  episodes: 10  # episodes in each evaluation
+  episodes: null  # episodes in each evaluation; null is 10, and at the end up to 100 within a budget of steps
+  seed: null  # chooses the episodes, so runs that share it play the same ones; null is the run's seed
   stochastic: false  # sample the policy's actions in place of taking the greedy ones
   env_kwargs: {}  # changes to env.kwargs, to evaluate on a shifted env
   animate: false  # show one episode of each evaluation in TensorBoard
+  advice: true  # at the end, say if the policy is no better than random, still improving, or far better when it samples
 
 stop:
   score: null  # finish early, once an evaluation's mean return is at least this

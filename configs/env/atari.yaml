@@ -1,4 +1,4 @@
-# An Atari game as four stacked 84 x 84 grey frames, chosen by env.id; needs the atari extra
+# An Atari game as four stacked 84 x 84 grey frames, as every ALE/ id gets; needs the atari extra
 id: ALE/Breakout-v5
 kwargs:
   frameskip: 1  # the wrapper skips frames, so that it can pool the last two

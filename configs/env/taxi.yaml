@@ -1,3 +1,2 @@
 # Pick up and drop off a passenger; tabular, with action masks
 id: Taxi-v4
-action_mask: true

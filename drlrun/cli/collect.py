@@ -30,11 +30,11 @@ def main(argv: list[str]) -> int:
             from drlrun.tools.playback import Playback
 
         playback = Playback(arguments.run, arguments.best, changes)
-        steps = playback.record(episodes, arguments.seed, arguments.stochastic)
+        steps, returns = playback.record(episodes, arguments.seed, arguments.stochastic)
         with writing(arguments.out):
             write_dataset(draft, steps, playback.spaces)
 
-    mean = number(steps.rewards.double().sum().item() / episodes)
+    mean = number(sum(returns) / episodes)
     summary = f"Wrote {len(steps.rewards):,} steps of {episodes:,} episodes, with a mean return of {mean}, to"
     print(summary, printable(str(arguments.out), 1000))
     return 0

@@ -64,6 +64,8 @@ def main(argv: list[str]) -> int:
     if arguments.json:
         returns = evaluation.returns
         report = {"mean_return": statistics.fmean(returns), "returns": returns, "lengths": evaluation.lengths}
+        report |= {} if evaluation.success is None else {"success": evaluation.success}
+        report |= {"means": means} if (means := _reported(evaluation)) else {}
         if before := evaluation.returns_before:
             report |= {"mean_return_before": statistics.fmean(before), "returns_before": before}
         print(json.dumps(report))
@@ -104,7 +106,7 @@ def _sweep(arguments: argparse.Namespace, changes: dict[str, Any]) -> int:
 
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = policy_parser("eval", __doc__)
-    defaults = f"the run's eval.episodes; {WATCHED_EPISODES} when shown; {SWEEP_EPISODES} for a sweep"
+    defaults = f"as in the run's last evaluation; {WATCHED_EPISODES} when shown; {SWEEP_EPISODES} for a sweep"
     add_play_options(parser, f"how many to play (default: {defaults})")
     shown = parser.add_mutually_exclusive_group()
     shown.add_argument("--video", type=Path, metavar="FILE", help="film the episodes, as .mp4 or .gif")
@@ -128,4 +130,12 @@ def _summary(playback: "Playback", evaluation: "Evaluation", stochastic: bool) -
     if before := evaluation.returns_before:
         score += f"\n       after adapting to each task, and {number(statistics.fmean(before))} before"
     length = f"Length {number(statistics.fmean(evaluation.lengths))} steps on average"
-    return [f"{played} ({config.algo.name}, {policy})", score, length]
+    success = [] if evaluation.success is None else [f"Success in {evaluation.success:.0%} of the episodes"]
+    means = [f"Mean of {printable(name)} {number(mean)}" for name, mean in _reported(evaluation).items()]
+    return [f"{played} ({config.algo.name}, {policy})", score, *success, length, *means]
+
+
+def _reported(evaluation: "Evaluation") -> dict[str, float]:
+    """The keys of env.log_info, and any return as the wrappers changed it."""
+    means = {tag.removeprefix("train/"): statistics.fmean(values) for tag, values in evaluation.reports.items()}
+    return {name: mean for name, mean in means.items() if name != "success"}

@@ -24,7 +24,7 @@ def add_play_options(parser: Parser, episodes_help: str) -> None:
     add = parser.add_argument
     add("overrides", nargs="*", metavar="env.kwargs.KEY=VALUE", help="change the env; also env.max_episode_steps=N")
     add("--episodes", type=_episodes, metavar="N", help=episodes_help)
-    add("--seed", type=int, metavar="N", help="chooses the episodes' starts (default: the run's seed)")
+    add("--seed", type=int, metavar="N", help="chooses the episodes' starts (default: the run's own)")
     add("--stochastic", action="store_true", help="sample the actions in place of taking the greedy ones")
 
 

@@ -12,6 +12,7 @@ from drlrun.config.values import DELETE, Values, is_stored, nest, only, without
 from drlrun.core.registry import registered
 
 _ENV_ID = re.compile(r":|/|-v\d+$|\.py$")
+_ATARI = re.compile(r"(^|:)(ALE/|[A-Za-z]+NoFrameskip-v)")
 
 
 def choose(files: ConfigFiles, experiment: Values, typed: Values) -> tuple[Values, list[Layer]]:
@@ -27,7 +28,7 @@ def choose(files: ConfigFiles, experiment: Values, typed: Values) -> tuple[Value
     asked = experiment | typed
     choices = {group: asked.get(group, files.base[group]) for group in GROUPS}
     if "env.id" in asked and "env" not in asked:
-        choices["env"] = "gym"
+        choices["env"] = "gym" if is_stored(experiment) else _file_for(files, asked["env.id"])
     return choices, [Layer.of(EXPERIMENT, experiment), Layer.of(TYPED, typed)]
 
 
@@ -81,4 +82,9 @@ def _env_choice(files: ConfigFiles, request: Values) -> Values:
     for option in files.options("env"):
         if str(files.read("env", option).get("env.id")).lower() == str(name).lower():
             return {"env": option}
-    return {"env": "gym", "env.id": request.get("env.id", name)}
+    return {"env": _file_for(files, request.get("env.id", name)), "env.id": request.get("env.id", name)}
+
+
+def _file_for(files: ConfigFiles, env_id: Any) -> str:
+    """Every Atari game is played by one protocol."""
+    return "atari" if _ATARI.search(str(env_id)) and not files.is_format1 else "gym"

@@ -66,6 +66,11 @@ class Composer:
         env = build(EnvConfig, look_up("env"), "env.")
         if not (files.snapshot or is_stored(experiment)):  # a search's or a run's record may be someone else's
             env.vouch()
+        copies = typed.get("env.num_envs", 1), typed.get("env.subprocesses", False)
+        require(
+            not env.single or copies == (1, False),
+            "env.single=true is one copy, in this process. Leave out env.num_envs and env.subprocesses.",
+        )
         spaces = self.spaces(env)
         tuning += _inherited(look_up("init_from"))
         usual = {"network": default_network(spaces.observations)} | ({"estimator": ""} if agent.uses_estimator else {})
@@ -75,7 +80,8 @@ class Composer:
         algo = _for_network(algo, part_files[0].values["network.name"])
 
         merged = Merged(base, *part_files, algo, *tuning, _cleared(agent.Config, requests), *requests)
-        config = checked(self._resolved(merged, hydra), merged, choices, spaces)
+        settled = {"env.action_mask": bool(spaces.observations.mask_size)}
+        config = checked(nest(self._resolved(merged, hydra), settled), merged, choices, spaces)
         asked = Merged(*requests).chosen | merged.given_by(EXPERIMENT) | merged.given_by(TYPED)
         return Composed(config, choices, asked, merged.sources, hydra)
 

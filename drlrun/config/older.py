@@ -24,6 +24,11 @@ ADDED: Values = {
     "stop.score": None,
     "stop.minutes": None,
     "trackers": [],
+    "env.single": False,
+    "env.probe": False,
+    "env.own_returns": False,
+    "eval.seed": None,
+    "eval.advice": False,
 }
 
 

@@ -18,6 +18,10 @@ from drlrun.estimators.settings import EstimatorConfig
 from drlrun.nets.encoders import NetworkConfig
 
 CHANGEABLE = ("total_steps", "stop.score", "stop.minutes", "device", "trackers")  # when a run is resumed
+USUAL_EPISODES = 10
+FINAL_EVAL_STEPS = 10_000  # or a tenth of a longer run
+
+Seed = Annotated[int, Range(0, 2**63 - 1, "a whole number, 0 or more")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +33,16 @@ class InitConfig(Settings):
 @dataclass(frozen=True, kw_only=True)
 class EvalConfig(Settings):
     every: CountOrZero | None
-    episodes: Count
+    episodes: Count | None
+    seed: Seed | None
     stochastic: bool
     env_kwargs: dict[str, Any]
     animate: bool
+    advice: bool
+
+    @property
+    def usual_episodes(self) -> int:
+        return self.episodes or USUAL_EPISODES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +64,7 @@ class CheckpointConfig(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class RunConfig(Settings):
-    seed: Annotated[int, Range(0, 2**63 - 1, "a whole number, 0 or more")]
+    seed: Seed
     total_steps: Count
     device: str
     threads: Annotated[int, Range(1, 256, "a whole number from 1 to 256")] | None
@@ -80,6 +90,10 @@ class RunConfig(Settings):
     def __post_init__(self) -> None:
         known = re.fullmatch("auto|cpu|cuda(:[1-9]?[0-9])?", self.device)
         require(known, f"device must be auto, cpu, cuda or cuda:N, not {self.device!r}.")
+        require(
+            not (self.env.single and (self.eval.env_kwargs or self.eval.animate)),
+            "env.single=true leaves no second copy for eval.env_kwargs or eval.animate. Use `drlrun eval` later.",
+        )
 
     def unused(self) -> dict[str, str]:
         sections = [value for value in vars(self).values() if isinstance(value, Settings)]
@@ -94,6 +108,15 @@ class RunConfig(Settings):
     @property
     def evaluation_env(self) -> EnvConfig:
         return dataclasses.replace(self.env, kwargs=overlaid(self.env.kwargs, self.eval.env_kwargs))
+
+    @property
+    def evaluation_seed(self) -> int:
+        return self.seed if self.eval.seed is None else self.eval.seed
+
+    @property
+    def final_eval_steps(self) -> int:
+        """The budget within which the final evaluation plays more episodes than the others."""
+        return 0 if self.eval.episodes else max(FINAL_EVAL_STEPS, self.total_steps // 10)
 
     def blueprint(self, spaces: Spaces, **loaded: Any) -> Blueprint:
         """All that an agent is built from. `loaded` holds its dataset, expert and reward, if it has them."""

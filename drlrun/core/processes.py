@@ -64,14 +64,19 @@ def start(function: Callable[..., object], *args: Any, daemon: bool = False) -> 
 
 def kill(process: BaseProcess) -> None:
     """End a child at once, with all that it started."""
+    if process.is_alive():
+        kill_descendants(process.pid)
+    process.kill()
+    process.join()
+
+
+def kill_descendants(pid: int | None) -> None:
     import psutil
 
     with contextlib.suppress(psutil.Error):
-        for descendant in psutil.Process(process.pid).children(recursive=True) if process.is_alive() else ():
+        for descendant in psutil.Process(pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 descendant.kill()
-    process.kill()
-    process.join()
 
 
 def _can_fork() -> bool:

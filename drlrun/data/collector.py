@@ -20,6 +20,7 @@ from drlrun.tape import Tape, on_arrays, tape
 EPISODE_CAP = 10_000  # where whole episodes are wanted from an env that has no time limit
 STRETCH = 64  # steps of whole episodes that are handled together
 STRETCH_BYTES = 2**23
+OWN = "own_rewards"  # in a stretch, until they are tallied
 
 # From rows of observations to their actions, or to a pair of the actions and a dict of extras to keep with them.
 Actor = Callable[[Tensor], Any]
@@ -29,7 +30,10 @@ Stretch = dict[str, np.ndarray]  # the fields of transitions, as [time, env, ...
 class Collector:
     def __init__(self, envs: Envs, tally: Tally | None = None) -> None:
         self.envs, self.tally = envs, tally or Tally(len(envs), gamma=1)
+        if envs.wrapped_rewards and not self.tally.own:
+            self.tally.own = Tally(len(envs), self.tally.gamma)
         self.capped = False
+        self._categories = envs.spaces.observations.category_columns()
         self._taped_step = cache(lambda act: tape(partial(self._step_on_tensors, act)))
         # `as_tensor` follows the default device, but takes five times as long, and a rollout may be one step.
         self._to_tensor = torch.from_numpy if torch.get_default_device().type == "cpu" else torch.as_tensor
@@ -49,6 +53,8 @@ class Collector:
             out, choose = self._blank(length), on_arrays(act)
             for t in range(length):
                 self._step(choose, out, t, None, t * len(self.envs))
+            if self.tally.own:
+                self.tally.own.add(*map(self._to_tensor, (out.pop(OWN), out["terminated"], out["truncated"])))
             rollout = Transitions.of(dict(zip(out, map(self._to_tensor, out.values()), strict=True)))
         self.tally.add(rollout.rewards, rollout.terminated, rollout.truncated)
         return rollout._replace(rewards=rollout.rewards.float())
@@ -93,8 +99,10 @@ class Collector:
                         running.remove(index)
                 if not running:
                     break
-            fields = out["rewards"], out["terminated"], out["truncated"], numbers
-            self.tally.add_numbered(*map(self._to_tensor, fields))
+            ends = [*map(self._to_tensor, (out["terminated"], out["truncated"], numbers))]
+            self.tally.add_numbered(self._to_tensor(out["rewards"]), *ends)
+            if self.tally.own:
+                self.tally.own.add_numbered(self._to_tensor(out.pop(OWN)), *ends)
             yield numbers, out
 
     def _step_on_tensors(self, act: Actor) -> Transitions:
@@ -106,6 +114,8 @@ class Collector:
     def _step(self, choose: Callable[..., Any], out: Stretch, t: int, running: list[int] | None, taken: int) -> None:
         """Fill row `t`. `taken` steps have not been tallied yet."""
         out["observations"][t] = observations = self.envs.observations
+        if self._categories:
+            self._check_categories(observations, taken)
         actions, extras = _split(choose(observations))
         for name, values in extras.items():
             if name not in out:
@@ -119,9 +129,26 @@ class Collector:
         # `all` takes three times as long as `count_nonzero` on a few numbers.
         if np.count_nonzero(np.isfinite(rows)) < rows.size or not math.isfinite(sum(rewards.tolist())):
             self._refuse(actions, outcome, running or range(len(rows)), int(self.tally.steps) + taken)
+        if outcome.own_rewards is not None:
+            out[OWN][t] = outcome.own_rewards
+        for index in outcome.ended:
+            self.tally.info.end(outcome.infos[index])
+            if self._categories and outcome.truncated[index]:  # past a termination, no observation is read
+                self._check_categories(rows[index : index + 1], taken + len(rows))
         if self.tally.info.keys and outcome.infos:
             for index in running or range(len(rows)):
-                self.tally.info.add(outcome.infos[index], outcome.terminated[index] or outcome.truncated[index])
+                self.tally.info.add(outcome.infos[index], index in outcome.ended)
+
+    def _check_categories(self, rows: np.ndarray, taken: int) -> None:
+        """A value outside its space would be encoded as no category at all."""
+        for columns, allowed, part in self._categories:
+            if not allowed.issuperset(values := rows[:, columns].ravel().tolist()):
+                name = "observation" + "".join(f"[{key!r}]" for key in part.path)
+                raise RunError(
+                    f"At step {int(self.tally.steps) + taken}, the env's {name} held {min({*values} - allowed):g}, but "
+                    f"its space {part.of(self.envs.spaces.observations.space)} only allows {min(allowed)} to "
+                    f"{max(allowed)} there. Mend the value or the space: Discrete(n) counts from 0 to n − 1."
+                )
 
     def _blank(self, length: int) -> Stretch:
         shape, layout, actions = (length, len(self.envs)), self.envs.spaces.observations, self.envs.spaces.actions
@@ -132,7 +159,7 @@ class Collector:
             "next_observations": np.zeros((*shape, layout.size), layout.dtype),
             "terminated": np.zeros(shape, bool),
             "truncated": np.zeros(shape, bool),
-        }
+        } | ({OWN: np.zeros(shape)} if self.tally.own else {})
 
     def _cap(self, ages: np.ndarray, running: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
         """Count a step of each episode, and truncate those that reach the cap."""

@@ -86,7 +86,8 @@ class Experience:
         """Returns the envs that could not be restored, and start fresh episodes."""
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.from_numpy(state[name]))
-        lost = self.envs.restore({name: state[ENVS + name] for name in self.envs.state()})
+        saved = {name.removeprefix(ENVS): array for name, array in state.items() if name.startswith(ENVS)}
+        lost = self.envs.restore(saved | {"returns": (self.tally.own or self.tally).sums[0].numpy(force=True)})
         self.tally.forget(lost)
         self._begun = self.steps > 0
         return lost
@@ -123,7 +124,8 @@ class Experience:
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = {"reward_scale": self.reward_scale, ENVS + "steps": self.tally.steps}
-        for prefix, tally in {ENVS: self.tally, "relabel.": self.relabel and self.relabel.tally}.items():
+        tallies = {ENVS: self.tally, "own.": self.tally.own, "relabel.": self.relabel and self.relabel.tally}
+        for prefix, tally in tallies.items():
             if tally:
                 tally.settle()
                 tensors |= {prefix + "sums": tally.sums, prefix + "moments": tally.moments}

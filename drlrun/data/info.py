@@ -1,4 +1,4 @@
-"""The numbers in an env's `info` that `env.log_info` names."""
+"""What an env reports in `info`: whether an episode succeeded, and the numbers that `env.log_info` names."""
 
 import logging
 from collections import defaultdict
@@ -8,6 +8,9 @@ import numpy as np
 
 from drlrun.core.errors import RunError, suggestion
 
+SUCCESS_KEYS = ("is_success", "success")
+SUCCESS = "train/success"  # 1 or 0 from each episode that says; one that does not has failed
+
 
 class InfoLog:
     def __init__(self, keys: list[str]) -> None:
@@ -15,11 +18,19 @@ class InfoLog:
         self.values: dict[str, list[float]] = defaultdict(list)
         self.awaited = set(keys)
 
+    def end(self, info: dict[str, Any]) -> None:
+        """Takes the info of an episode's last step."""
+        for key in SUCCESS_KEYS:
+            if key in info and np.size(info[key]) == 1 and np.asarray(info[key]).dtype.kind in "biuf":
+                self.values[SUCCESS].append(_number(key, info[key]))
+                return
+
     def add(self, info: dict[str, Any], episode_ended: bool) -> None:
         for key in self.keys:
             if key in info:
                 self.awaited.discard(key)
-                self.values[f"info/{key}"].append(_number(key, info[key]))
+                if episode_ended or key not in SUCCESS_KEYS:
+                    self.values[f"info/{key}"].append(_number(key, info[key]))
         while episode_ended and self.awaited:
             key = self.awaited.pop()
             hint = suggestion(key, map(str, info)) if info else "Its info is empty."

@@ -28,6 +28,7 @@ class Tally:
         self.moments = torch.zeros(3, dtype=torch.float64)  # Σ 1, Σ R and Σ R² over all steps
         self.waiting: list[tuple[Tensor, Tensor, Tensor]] = []
         self.records: list[Tensor] = []  # what `_count` returned, as [time, 5, env], until it is read
+        self.own: Tally | None = None  # of the env's own rewards, if a wrapper changes those that are learned from
 
     def add(self, rewards: Tensor, terminated: Tensor, truncated: Tensor) -> None:
         """Count a [time, env] rollout."""
@@ -59,6 +60,8 @@ class Tally:
         """Their episodes have been given up."""
         self.settle()
         self.sums[:, envs] = 0
+        if self.own:
+            self.own.forget(envs)
 
     def take_records(self) -> list[Tensor]:
         self.settle()
@@ -67,7 +70,13 @@ class Tally:
         return records
 
     def take_episodes(self) -> list[Episode]:
-        """Those that have finished since the last call."""
+        """Those that have finished since the last call. Any wrapped returns go to `info`."""
+        episodes = self._take_episodes()
+        if self.own and episodes:
+            self.info.values["train/wrapped_return"] += [episode.total for episode in episodes]
+        return self.own.take_episodes() if self.own else episodes
+
+    def _take_episodes(self) -> list[Episode]:
         if not (taken := self.take_records()):
             return []
         records = torch.cat(taken).numpy(force=True)

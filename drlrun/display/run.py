@@ -18,7 +18,7 @@ from drlrun.config.schema import RunConfig
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result
 from drlrun.core.registry import lookup
-from drlrun.core.text import number, printable
+from drlrun.core.text import counted, number, printable
 from drlrun.display.terminal import make_console, shell_path
 from drlrun.run import Progress
 
@@ -138,7 +138,19 @@ def _verdict(result: dict[str, Any]) -> Text:
         return Text.assemble(("Failed", "bold red"), f" after {work}")
     score, solved = result["eval_return"], result["solved_return"]
     against = "" if solved is None else f" ({'not ' * (score < solved)}solved: the mark is {number(solved)})"
+    played = f" over {counted(result['eval_episodes'], 'episode')}" if result.get("eval_episodes") else ""
+    success = "" if result.get("eval_success") is None else f", {result['eval_success']:.0%} of them successes"
+    advice = [
+        part for line in result.get("advice") or [] for part in (("\nAdvice ", "yellow"), printable(str(line), 500))
+    ]
     why = {None: "", "callback": ", stopped by the callback"}.get(key := result.get("stopped"), f", on reaching {key}")
     return Text.assemble(
-        ("Finished", "bold green"), f" {work}{why}\n", ("Return ", "dim"), (number(score), "bold"), against
+        ("Finished", "bold green"),
+        f" {work}{why}\n",
+        ("Return ", "dim"),
+        (number(score), "bold"),
+        against,
+        played,
+        success,
+        *advice,
     )

@@ -16,6 +16,8 @@ class Outcome(NamedTuple):
     terminated: np.ndarray
     truncated: np.ndarray
     infos: Sequence[dict[str, Any]] = ()  # none from envs that report nothing
+    ended: Sequence[int] = ()  # the copies whose `infos` are those of an episode's last step
+    own_rewards: np.ndarray | None = None  # from under the wrappers, if the envs have `wrapped_rewards`
 
 
 class Envs:
@@ -25,6 +27,7 @@ class Envs:
     """
 
     observations: np.ndarray  # each copy's current row
+    wrapped_rewards = False  # whether a wrapper may have changed them
 
     def __init__(self, spaces: Spaces, count: int = 0) -> None:
         self.spaces, self.count = spaces, count
@@ -44,7 +47,10 @@ class Envs:
         return {}
 
     def restore(self, state: dict[str, np.ndarray]) -> list[int]:
-        """Returns the copies that could not be restored, and start fresh episodes."""
+        """Returns the copies that could not be restored, and start fresh episodes.
+
+        Under "returns", `state` may also hold what each episode has paid so far.
+        """
         return []
 
     def close(self) -> None:

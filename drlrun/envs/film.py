@@ -66,7 +66,7 @@ def _rendered(config: EnvConfig, mode: str) -> EnvConfig:
         os.environ.setdefault("MUJOCO_GL", "egl")
         os.environ["SDL_VIDEODRIVER"] = "dummy"
     require_renderer(config, mode)
-    return replace(config, kwargs=config.kwargs | {"render_mode": mode}, subprocesses=False, compiled=False)
+    return replace(config, kwargs=config.kwargs | {"render_mode": mode}, single=True, compiled=False)
 
 
 def require_renderer(config: EnvConfig, mode: str) -> None:

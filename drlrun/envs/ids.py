@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -22,6 +23,10 @@ from drlrun.core.trust import fence, is_own, vouch
 Creator = Callable[..., Any]  # an env's class, or a function that returns an env
 
 IN_PYTHON = "__main__:"  # starts the id of a creator that no module holds
+OLD_GYM = (
+    "Write `import gymnasium as gym`. Then reset(self, *, seed=None, options=None) returns (observation, info), and "
+    "step returns (observation, reward, terminated, truncated, info)."
+)
 # Part of an id or entry point: the module that such envs need, and the extra that installs it.
 EXTRAS = {
     "gymnasium.envs.box2d": ("Box2D", "box2d"),
@@ -40,7 +45,8 @@ def hand_over(creator: Creator, env_id: str | None = None) -> str:
     One from a notebook's cell or a script gets an id that resolves only in a process to which it was handed over.
     """
     require(callable(creator), f"An env is an id, a class or a function that returns one, not {creator!r}.")
-    source, name = getattr(creator, "__module__", ""), getattr(creator, "__name__", "env")
+    named = getattr(creator, "func", creator)  # of a partial
+    source, name = getattr(named, "__module__", ""), getattr(named, "__name__", "env")
     importable = source != "__main__" and getattr(sys.modules.get(source), name, None) is creator
     env_id = env_id or (f"{source}:{name}" if importable else IN_PYTHON + re.sub(r"\W", "", name))
     _handed_over[env_id] = creator
@@ -49,24 +55,57 @@ def hand_over(creator: Creator, env_id: str | None = None) -> str:
 
 def find_spec(env_id: str) -> EnvSpec:
     source, _, name = env_id.rpartition(":")
-    if env_id in _handed_over:
-        return _spec_of(_handed_over[env_id])
-    require(
-        not env_id.startswith(IN_PYTHON),
-        f"The env {name} was defined in a notebook or a script, and a run stores no code. In Python, pass it again as "
-        f"env={name}. For the command line, move it to a file, and write FILE.py:{name} as the id in config.yaml.",
-    )
+    if env_id in _handed_over or env_id.startswith(IN_PYTHON):
+        return _spec_of(_handed(env_id))
     require(not env_id.endswith(".py"), f"Name the class too, as in env.id={env_id}:MyEnv.")
     module = load_module(source) if source else None
     spec, creator = _registered(name), getattr(module, name, None)
     # `Name` may also be short for `Name-v0`, which counts unless it is another package's.
-    if callable(creator) and not (spec and _package(spec.entry_point) == _package(creator)):
+    if callable(creator) and not (spec and package_of(spec.entry_point) == package_of(creator)):
         _require_creator(env_id, creator)
         return _spec_of(creator)
     if spec is None:
         raise _unknown(name, module)
     _require_extra(env_id, str(spec.entry_point))
     return spec
+
+
+def find_class(name: str, base: type) -> tuple[Any, list[str]]:
+    """The subclass that `SOURCE:Name` means, or None, and the names of all that the source holds."""
+    source, _, member = name.rpartition(":")
+    members = (
+        {member: _handed(name)} if name in _handed_over or name.startswith(IN_PYTHON) else vars(load_module(source))
+    )
+    classes = {key: value for key, value in members.items() if isinstance(value, type) and issubclass(value, base)}
+    return classes.get(member), list(classes)
+
+
+def package_of(code: Any) -> str:
+    """Of a class or function, or of the text `module:Name`."""
+    module = code if isinstance(code, str) else getattr(getattr(code, "func", code), "__module__", None) or ""
+    return re.split("[.:]", module)[0]
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What a new process needs to make sense of some names, as this one already has."""
+
+    names: list[str]
+    handed_over: dict[str, Creator]
+    specs: dict[str, EnvSpec]
+    fenced: set[Path]
+
+    @classmethod
+    def of(cls, names: list[str]) -> "Knowledge":
+        specs = {name: find_spec(name) for name in names[:1] if ":" not in name}  # a plugin may have registered it
+        return cls(names, {name: _handed_over[name] for name in names if name in _handed_over}, specs, fence.folders)
+
+    def adopt(self) -> None:
+        fence.folders |= self.fenced
+        _handed_over.update(self.handed_over)
+        gym.registry.update(self.specs)
+        for name in self.names:
+            vouch_for(name)
 
 
 def names_file(name: str) -> bool:
@@ -87,15 +126,26 @@ def vouch_for(name: str) -> None:
 
 def load_module(source: str) -> ModuleType:
     fence.put_up()
-    if source.endswith(".py"):
-        return _load_file(source)
-    require(all(map(str.isidentifier, source.split("."))), f"{source!r} is neither a Python module nor a .py file.")
+    is_file = source.endswith(".py")
+    named = is_file or all(map(str.isidentifier, source.split(".")))
+    require(named, f"{source!r} is neither a Python module nor a .py file.")
     try:
-        return importlib.import_module(source)
+        return _load_file(source) if is_file else importlib.import_module(source)
     except ModuleNotFoundError as error:
-        if not f"{source}.".startswith(f"{error.name}."):
+        require(error.name != "gym", f"{source} imports the old gym package. {OLD_GYM}")
+        if is_file or not f"{source}.".startswith(f"{error.name}."):
             raise  # the user's module exists, and one of its own imports failed
         raise UsageError(f"There is no module {source!r}, installed or in the current folder.") from None
+
+
+def _handed(env_id: str) -> Creator:
+    name = env_id.removeprefix(IN_PYTHON)
+    require(
+        env_id in _handed_over,
+        f"{name} was defined in a notebook or a script, and a run stores no code. In Python, pass it again as "
+        f"env={name}. For the command line, move it to a file, and write FILE.py:{name} for {env_id} in config.yaml.",
+    )
+    return _handed_over[env_id]
 
 
 def _load_file(source: str) -> ModuleType:
@@ -159,11 +209,6 @@ def _spec_of(creator: Creator) -> EnvSpec:
     return specs[0] if len(specs) == 1 else EnvSpec("Own", creator)
 
 
-def _package(entry_point: Any) -> str:
-    module = entry_point if isinstance(entry_point, str) else getattr(entry_point, "__module__", "")
-    return re.split("[.:]", module)[0]
-
-
 def _registered(name: str) -> EnvSpec | None:
     _require_extra(name, name)
     if name not in gym.registry:
@@ -175,18 +220,17 @@ def _registered(name: str) -> EnvSpec | None:
 
 
 def _unknown(name: str, module: ModuleType | None) -> UsageError:
-    if name in getattr(sys.modules.get("gym.envs.registration"), "registry", ()):
-        return UsageError(
-            f"{name} is registered with the old gym package. Write `import gymnasium as gym`, and have reset(seed, "
-            "options) return (observation, info), and step (observation, reward, terminated, truncated, info)."
-        )
+    if "gym" in sys.modules:
+        return UsageError(f"Gymnasium has no {name}. Was it registered with the old gym package? {OLD_GYM}")
     if module is None:
         hint = suggestion(name, gym.registry)
         return UsageError(f"Unknown env id {name!r}. {hint} An env of your own is written file.py:ClassName.")
     own = [
-        key for key, value in vars(module).items() if callable(value) and _package(value) == _package(module.__name__)
+        key
+        for key, value in vars(module).items()
+        if callable(value) and package_of(value) == package_of(module.__name__)
     ]
-    own += [key for key, spec in gym.registry.items() if _package(spec.entry_point) == _package(module.__name__)]
+    own += [key for key, spec in gym.registry.items() if package_of(spec.entry_point) == package_of(module.__name__)]
     hint = suggestion(name, own or gym.registry)
     return UsageError(f"{module.__name__} has no class, function or registered id {name!r}. {hint}")
 

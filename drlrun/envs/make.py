@@ -1,7 +1,6 @@
 """From the `env` section to one Gymnasium env, and what an agent needs to know about it."""
 
 import functools
-import inspect
 import logging
 import sys
 from contextlib import closing
@@ -12,12 +11,24 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from drlrun.core.errors import UsageError, require, suggestion
+from drlrun.core.errors import require
+from drlrun.envs import single
 from drlrun.envs.actions import Actions
 from drlrun.envs.horizon import FiniteHorizon
-from drlrun.envs.ids import find_spec, load_module
+from drlrun.envs.ids import find_spec, package_of
+from drlrun.envs.masks import Masked, offered_mask
 from drlrun.envs.observations import Observations
+from drlrun.envs.old_api import check_reset, explained
+from drlrun.envs.rewards import OwnRewards, may_change_rewards
 from drlrun.envs.settings import EnvConfig
+from drlrun.envs.streams import OwnStreams
+from drlrun.envs.wrappers import check_arguments, fresh, inner_limit, layers, wrap
+
+RUNNING_STATISTICS = (
+    "{} changes observations by statistics that each copy gathers for itself, so evaluation, export and resume would "
+    "all see other numbers than training. Take it off, and set env.normalize_observations=true, whose statistics are "
+    "saved with the policy. To go on regardless, set env.probe=false."
+)
 
 
 @dataclass(frozen=True)
@@ -35,19 +46,20 @@ class Spaces:
         observations = Observations(env.observation_space, actions.width if config.action_mask else 0)
         spec = find_spec(config.id)
         solved = spec.reward_threshold if config.solved_return is None else config.solved_return
-        limit = config.max_episode_steps or spec.max_episode_steps
+        limit = config.max_episode_steps or spec.max_episode_steps or inner_limit(env)
         return cls(observations, actions, limit, solved, _stacked_frames(env, observations))
 
 
 def describe(config: EnvConfig) -> Spaces:
     """The env's spaces, after a check that its first observation keeps to them."""
-    with closing(make_env(config)) as env:
-        spaces = Spaces.of(env, config)
-        observation, info = env.reset(seed=0)
-    require(
-        not config.action_mask or "action_mask" in info,
-        f'{config.id} gives no info["action_mask"]. Set env.action_mask=false.',
-    )
+    in_use = config.single and single.on_loan()
+    with explained(), closing(make_env(replace(config, action_mask=False))) as env:
+        if in_use:  # a reset would break off its episode
+            return Spaces.of(env, config)
+        observation, info = check_reset(env.reset(seed=0))
+        mask = None if config.action_mask is False else offered_mask(env, observation, info)
+        spaces = Spaces.of(env, replace(config, action_mask=_takes_mask(config, mask, Actions(env.action_space))))
+    info = {"action_mask": np.ones(spaces.observations.mask_size)}
     size = np.size(spaces.observations.row(observation, info))
     require(
         size == spaces.observations.size,
@@ -63,24 +75,65 @@ def describe(config: EnvConfig) -> Spaces:
     return spaces
 
 
-def make_env(config: EnvConfig) -> gym.Env:
+def make_env(config: EnvConfig, streams: tuple[str, ...] = ()) -> gym.Env:
+    """`streams` names the global generators that this copy has to itself."""
+    if config.single:
+        settings = config.kwargs, config.wrappers, config.max_episode_steps, config.finite_horizon, config.own_returns
+        env: gym.Env = single.Loan((find_spec(config.id), settings), lambda: _build(config))
+    else:
+        env = _build(config)
+    env = Masked(env) if config.action_mask else env
+    return OwnStreams(env, streams) if streams else env
+
+
+def _build(config: EnvConfig) -> gym.Env:
     spec = find_spec(config.id)
     creator = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
     require(creator, f"{config.id} is not a single env.")
-    _check_arguments(creator, f"env.kwargs for {config.id}", **spec.kwargs | config.kwargs)
+    check_arguments(creator, f"env.kwargs for {config.id}", **spec.kwargs | config.kwargs)
     if mujoco := sys.modules.get("mujoco"):  # or it would also leave MUJOCO_LOG.TXT in the user's folder
         mujoco.set_mju_user_warning(_mujoco_warning)
     if not (config.wrappers or spec.additional_wrappers):  # only a wrapper could step before a reset
         spec = replace(spec, order_enforce=False)
     # The limit goes outside the wrappers, so that it counts the agent's steps even when they skip frames.
-    env = gym.make(spec, max_episode_steps=-1, disable_env_checker=True, **config.kwargs)
-    for entry in config.wrappers:
-        env = _wrap(env, entry)
+    env: Any = gym.make(spec, max_episode_steps=-1, disable_env_checker=True, **fresh(config.kwargs))
+    if config.probe and package_of(type(env.unwrapped)) == "minatar":
+        env = _Unstuck(env)
     limit = config.max_episode_steps or spec.max_episode_steps
-    if limit is None:
-        require(not config.finite_horizon, f"{config.id} has no time limit: set env.max_episode_steps too.")
-        return env
-    return FiniteHorizon(env, limit) if config.finite_horizon else gym.wrappers.TimeLimit(env, limit)
+    for entry in config.wrappers:
+        env = wrap(env, entry, limit)
+    for layer in layers(env) if config.probe else ():
+        adapts = isinstance(layer, gym.wrappers.NormalizeObservation) and layer.update_running_mean
+        require(not adapts, RUNNING_STATISTICS.format(type(layer).__name__))
+    if config.own_returns and may_change_rewards(env):
+        env = OwnRewards(env)
+    if config.finite_horizon:
+        limit = limit or inner_limit(env)
+        require(limit, f"{config.id} has no time limit: set env.max_episode_steps too.")
+        return FiniteHorizon(env, limit or 0)
+    return gym.wrappers.TimeLimit(env, limit) if limit else env
+
+
+class _Unstuck(gym.Wrapper):
+    """MinAtar's sticky action would outlive a reset, and so tie each episode to the one before."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self.get_wrapper_attr("game").last_action = 0
+        return self.env.reset(seed=seed, options=options)
+
+
+def _takes_mask(config: EnvConfig, mask: np.ndarray | None, actions: Actions) -> bool:
+    if config.action_mask is False or actions.continuous:
+        return bool(config.action_mask)
+    if mask is None:
+        ways = 'info["action_mask"], observation["action_mask"] or action_masks()'
+        require(not config.action_mask, f"{config.id} gives no {ways} after a reset. Set env.action_mask=false.")
+        return False
+    if mask.size != actions.width:
+        problem = f"{config.id} gives an action mask of {mask.size} flags, but its action space needs {actions.width}"
+        require(not config.action_mask, f"{problem}.")
+        logging.getLogger("drlrun").warning("%s, so it is not used. env.action_mask=false says so.", problem)
+    return mask.size == actions.width
 
 
 @functools.cache
@@ -95,30 +148,3 @@ def _stacked_frames(env: gym.Env, observations: Observations) -> int:
     frames = env.get_wrapper_attr("stack_size") if env.has_wrapper_attr("stack_size") else 1
     first = observations.parts[0]
     return frames if first.shape[:1] == (frames,) and first.size == observations.size else 1
-
-
-def _wrap(env: gym.Env, entry: Any) -> gym.Env:
-    """`entry` is `Name` or `{Name: kwargs}`, for a class of gymnasium.wrappers or `module:Class`."""
-    form = f"An entry of env.wrappers is a name or {{name: {{key: value}}}}, not {entry!r}."
-    require(isinstance(entry, str) or (isinstance(entry, dict) and len(entry) == 1), form)
-    [(name, kwargs)] = [(entry, {})] if isinstance(entry, str) else entry.items()
-    require(isinstance(name, str) and isinstance(kwargs or {}, dict), form)
-    module, _, attribute = name.rpartition(":")
-    wrappers = {
-        key: value
-        for key, value in vars(load_module(module or "gymnasium.wrappers")).items()
-        if isinstance(value, type) and issubclass(value, gym.Wrapper)
-    }
-    require(attribute in wrappers, f"{name!r} is not a Gymnasium wrapper. {suggestion(attribute, wrappers)}")
-    _check_arguments(wrappers[attribute].__init__, f"env.wrappers entry {name}", None, env, **kwargs or {})
-    return wrappers[attribute](env, **kwargs or {})
-
-
-def _check_arguments(function: Any, what: str, /, *args: Any, **kwargs: Any) -> None:
-    """Tells a misspelt key from a TypeError inside the user's code, which keeps its traceback."""
-    signature = inspect.signature(function)
-    try:
-        signature.bind(*args, **kwargs)
-    except TypeError as error:
-        keys = ", ".join(list(signature.parameters)[len(args) :]) or "none"
-        raise UsageError(f"Bad {what}: {error}. The keys it takes: {keys}.") from None

@@ -18,6 +18,7 @@ class Remembering(Envs):
         layout = envs.spaces.observations.with_memory(size)
         super().__init__(replace(envs.spaces, observations=layout, stacked_frames=1), len(envs))
         self.envs, self.remember = envs, remember
+        self.wrapped_rewards = envs.wrapped_rewards
         self.memory = np.zeros((len(envs), size), np.float32)
 
     @property

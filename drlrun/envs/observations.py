@@ -1,6 +1,7 @@
 """Any observation as one flat row of its raw numbers, so that storage and algorithms see a single shape."""
 
 import copy
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -73,6 +74,15 @@ class Observations:
 
     def of_kind(self, kind: str) -> list[Part]:
         return [part for part in self.parts if part.kind == kind]
+
+    def category_columns(self) -> list[tuple[slice, frozenset[int], Part]]:
+        """Each run of a row's columns that take the same categories, with those and the part that it belongs to."""
+        runs, column = [], sum(part.size for part in self.parts if part.kind != "categories")
+        for part in self.of_kind("categories"):
+            for (start, count), alike in itertools.groupby(zip(part.starts, part.counts, strict=True)):
+                first, column = column, column + len(list(alike))
+                runs.append((slice(first, column), frozenset(range(start, start + count)), part))
+        return runs
 
     def row(self, observation: Any, info: dict[str, Any]) -> Any:
         """The values to assign to a row. They may still belong to the env, so copy them before its next step."""

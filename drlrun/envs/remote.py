@@ -2,68 +2,119 @@
 
 import contextlib
 import multiprocessing
+import os
 import signal
+import threading
+import time
 import traceback
+from collections.abc import Callable
+from multiprocessing import util
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 import gymnasium as gym
 
-from drlrun.core.errors import RunError
+from drlrun.core import processes
+from drlrun.core.errors import RunError, UsageError
+from drlrun.envs.ids import Knowledge
 from drlrun.envs.make import make_env
+from drlrun.envs.old_api import explained
 from drlrun.envs.settings import EnvConfig
+from drlrun.envs.streams import generators, seed_generators
+
+CLOSE_SECONDS = 10  # that an env gets to close itself
 
 
 class RemoteEnv(gym.Env):
-    """`start_step` sets a step going, and `step` then waits for its result."""
+    """Each request is sent at once and answered later, so that all copies work at the same time."""
 
-    def __init__(self, config: EnvConfig) -> None:
-        self.pipe, far_end = multiprocessing.Pipe()
-        self.process = multiprocessing.Process(target=_serve, args=(config, far_end, self.pipe), daemon=True)
-        self.process.start()
-        far_end.close()
-        self.stepping = False
+    def __init__(self, config: EnvConfig, streams: tuple[str, ...], seed: int) -> None:
+        # Not a daemon, which could not start a simulator's process in its turn.
+        self.process, self.pipe = processes.start(_serve, config, Knowledge.of(config.names), streams, seed)
+        self.busy = True  # making its env
+        self._end = util.Finalize(self, _end, (self.process, self.pipe), exitpriority=0)  # also if nobody closes it
+
+    def wait_until_made(self) -> None:
         self.observation_space, self.action_space = self._receive()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        self.pipe.send(("reset", seed))
-        return self._receive()
+        return self.apply(_reset, seed)
 
     def start_step(self, action: Any) -> None:
-        self.pipe.send(("step", action))
-        self.stepping = True
+        self._send(None, action)
 
     def step(self, action: Any) -> Any:
-        if not self.stepping:
+        if not self.busy:
             self.start_step(action)
-        self.stepping = False
+        return self._receive()
+
+    def apply(self, function: Callable[..., Any], *args: Any) -> Any:
+        """`function(env, *args)`, in the env's process."""
+        self._send(function, args)
         return self._receive()
 
     def close(self) -> None:
-        with self.pipe, contextlib.suppress(OSError):
-            self.pipe.send(("close", None))
-        self.process.join()
+        if self.busy and not self.pipe.closed and not self.pipe.poll(0.1):  # stuck, so it would never read the pipe
+            processes.kill(self.process)
+        self._end()
+
+    def _send(self, *request: Any) -> None:
+        self.busy = True
+        with contextlib.suppress(ConnectionError):  # `_receive` says why
+            self.pipe.send(request)
 
     def _receive(self) -> Any:
         try:
             failure, answer = self.pipe.recv()
         except (EOFError, ConnectionError):
             raise RunError("An env's process died. Run with env.subprocesses=false to see why.") from None
+        self.busy = False
         if failure:
-            raise RuntimeError(f"The env failed in its process:\n{failure}")
+            raise failure
         return answer
 
 
-def _serve(config: EnvConfig, pipe: Connection, far_end: Connection) -> None:
-    far_end.close()  # so that the pipe breaks, and this process ends, if the run is killed
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)  # the run still needs its envs while it saves
+def _end(process: BaseProcess, pipe: Connection) -> None:
+    pipe.close()
+    try:
+        process.join(CLOSE_SECONDS)
+    finally:
+        processes.kill(process)
+
+
+def _reset(env: gym.Env, seed: int) -> Any:
+    seed_generators(seed, generators())
+    return env.reset(seed=seed)
+
+
+def _serve(pipe: Connection, config: EnvConfig, knowledge: Knowledge, streams: tuple[str, ...], seed: int) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: None)  # the run still needs its envs while it saves
+    threading.Thread(target=_end_after_parent, name="drlrun watchdog", daemon=True).start()
     with contextlib.suppress(EOFError, ConnectionError):
         try:
-            with contextlib.closing(make_env(config)) as env:
+            knowledge.adopt()
+            seed_generators(seed, generators())  # or forks would all draw the same numbers
+            with explained(), contextlib.closing(make_env(config, streams)) as env:
                 pipe.send((None, (env.observation_space, env.action_space)))
-                while (request := pipe.recv())[0] != "close":
-                    command, argument = request
-                    pipe.send((None, env.step(argument) if command == "step" else env.reset(seed=argument)))
+                while (request := _next_request(pipe)) is not None:
+                    function, argument = request
+                    pipe.send((None, function(env, *argument) if function else env.step(argument)))
+        except (RunError, UsageError) as error:
+            pipe.send((error, None))
         except Exception:
-            pipe.send((traceback.format_exc(), None))
+            pipe.send((RuntimeError(f"The env failed in its process:\n{traceback.format_exc()}"), None))
+
+
+def _next_request(pipe: Connection) -> Any:
+    with contextlib.suppress(EOFError, ConnectionError):
+        return pipe.recv()
+
+
+def _end_after_parent() -> None:
+    """An env that is stuck would not see that the run has been killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        time.sleep(CLOSE_SECONDS)
+        processes.kill_descendants(os.getpid())
+        os._exit(1)

@@ -17,25 +17,31 @@ class EnvConfig(Settings):
     normalize_observations: bool
     normalize_rewards: bool
     finite_horizon: bool
-    action_mask: bool
+    action_mask: bool | None  # composing a run settles it
     compiled: bool
     log_info: list[str]
     subprocesses: bool
+    single: bool
+    probe: bool
+    own_returns: bool
     solved_return: float | None
 
     def __post_init__(self) -> None:
-        """A file is stored by its absolute path, so that it means the same from any folder."""
+        """A file gets its absolute path, to mean the same from any folder. A single env is one copy, for any use."""
         wrappers = [
             {anchored(name): kwargs for name, kwargs in entry.items()} if isinstance(entry, dict) else anchored(entry)
             for entry in self.wrappers
         ]
-        object.__setattr__(self, "id", anchored(self.id))
-        object.__setattr__(self, "wrappers", wrappers)
+        settled = {"id": anchored(self.id), "wrappers": wrappers}
+        vars(self).update(settled | ({"num_envs": 1, "subprocesses": False} if self.single else {}))
+
+    @property
+    def names(self) -> list[str]:
+        """Of the env, and then of its wrappers."""
+        entries = [entry if isinstance(entry, dict) else [entry] for entry in self.wrappers]
+        return [self.id, *(str(name) for entry in entries for name in entry)]
 
     def vouch(self) -> None:
         """These are the user's own words, so the code that they name may be run."""
-        for name in (
-            self.id,
-            *(name for entry in self.wrappers for name in (entry if isinstance(entry, dict) else [entry])),
-        ):
-            vouch_for(str(name))
+        for name in self.names:
+            vouch_for(name)

@@ -27,11 +27,11 @@ def transition_table(config: EnvConfig, spaces: Spaces) -> Table | None:
     [part, *others] = spaces.observations.parts
     if others or part.shape or not part.counts or part.counts[0] > MOST_STATES:
         return None
-    if spaces.actions.kind != "Discrete" or config.wrappers:
+    if spaces.actions.kind != "Discrete" or config.wrappers or config.single:
         return None
     with closing(make_env(config)) as env, closing(make_env(config)) as twin:
         inner: Any = env.unwrapped
-        needs = ["P", "initial_state_distrib", *(["action_mask"] if config.action_mask else [])]
+        needs = ["P", "initial_state_distrib", *(["action_mask"] if spaces.observations.mask_size else [])]
         if not all(hasattr(inner, name) for name in needs) or getattr(inner, "fickle_passenger", False):
             return None
         # A randomly drawn map differs between copies, and a subclass may step differently from its parent's table.

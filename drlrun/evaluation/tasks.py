@@ -1,9 +1,7 @@
 """Scoring a start for meta-learning: on each of several tasks, the same episodes before and after adapting."""
 
 from contextlib import closing
-from dataclasses import dataclass
-
-import torch
+from dataclasses import dataclass, replace
 
 from drlrun.core.seeds import child_seed
 from drlrun.envs.settings import EnvConfig
@@ -21,19 +19,13 @@ class Family:
 class TaskEvaluator(Evaluator):
     def __init__(self, adapter: Adapter, family: Family, env: EnvConfig, episodes: int, stochastic: bool) -> None:
         super().__init__(adapter.policy, env, episodes, adapter.gamma, stochastic)
-        self.adapter, self.family, self.env = adapter, family, env
+        self.adapter, self.family = adapter, family
 
-    def run(self, seed: int) -> Evaluation:
+    def run(self, seed: int, steps: int = 0) -> Evaluation:
+        """With so many tasks, there are episodes enough without a budget of `steps`."""
         seeds = [child_seed(seed, "task", number) for number in range(self.family.count)]
         before, after = zip(*map(self._try_task, seeds), strict=True)
-        return Evaluation(
-            returns=[total for task in after for total in task.returns],
-            discounted=[total for task in after for total in task.discounted],
-            lengths=[length for task in after for length in task.lengths],
-            first_observations=torch.cat([task.first_observations for task in after]),
-            capped=any(task.capped for task in after),
-            returns_before=[total for task in before for total in task.returns],
-        )
+        return replace(Evaluation.joined([*after]), returns_before=Evaluation.joined([*before]).returns)
 
     def _try_task(self, seed: int) -> tuple[Evaluation, Evaluation]:
         self.adapter.restart(seed)

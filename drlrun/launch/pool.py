@@ -19,6 +19,7 @@ from drlrun.core import processes
 from drlrun.core.errors import RunError
 from drlrun.core.records import read_result
 from drlrun.core.trust import fence
+from drlrun.envs import single
 from drlrun.launch.worker import GRACE_SECONDS, LOG, STOP, Ending, Setup, Terms, preload, serve
 from drlrun.run import Progress, mark_failed
 from drlrun.run.signals import HeldSignals
@@ -77,6 +78,7 @@ class Pool:
 
     def __enter__(self) -> Self:
         preload()
+        single.release()  # or this process would hold the one copy that a job needs
         self.signals.__enter__()
         return self
 

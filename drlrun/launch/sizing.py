@@ -15,6 +15,8 @@ SPAWN_BYTES = 400_000_000  # with its own copy of every import
 def usable_workers(configs: Iterable[RunConfig]) -> int:
     """As many as have their own cores and fit in the free memory, going by the largest job; at least one."""
     distinct = {(repr(config.env), _replay_rows(config), config.threads): config for config in configs}.values()
+    if any(config.env.single for config in distinct):
+        return 1
     by_cores = usable_cores() // max(config.threads or 1 for config in distinct)
     by_memory = free_memory() // ((SPAWN_BYTES if spawns() else FORK_BYTES) + max(map(_replay_bytes, distinct)))
     return max(1, min(by_cores, by_memory))

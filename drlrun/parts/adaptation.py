@@ -26,7 +26,7 @@ Weights = dict[str, Tensor]
 def draw_task(env: EnvConfig, ranges: dict[str, Any], seed: int) -> EnvConfig:
     """Uniformly from the ranges. A kwarg that the env's config sets stays as it is."""
     drawn = {key: np.random.default_rng(child_seed(seed, key)).uniform(*ends) for key, ends in ranges.items()}
-    return replace(env, kwargs=drawn | env.kwargs)
+    return replace(env, kwargs=drawn | env.kwargs, probe=False)  # the family has been probed once
 
 
 class Adapter:

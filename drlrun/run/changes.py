@@ -14,7 +14,7 @@ from drlrun.core.records import read_result, write_result
 from drlrun.run import checkpoints
 from drlrun.run.devices import require_device
 from drlrun.run.folder import locked, require_idle, write_config
-from drlrun.run.results import BEFORE, update_result
+from drlrun.run.results import BEFORE, NO_SCORE, update_result
 from drlrun.run.stored import load_config
 from drlrun.trackers.consent import allow_tracking
 
@@ -88,5 +88,5 @@ def _write(folder: Path, config: RunConfig, limit: str | None) -> None:
             update_result(folder, stopped=None if limit == "total_steps" else limit)
         elif result := read_result(folder):  # first: no kill may leave it "finished"
             before = result.get(BEFORE) or {"result": result, "config": (folder / layout.CONFIG).read_text("utf-8")}
-            update_result(folder, status="interrupted", eval_return=None, stopped=None, **{BEFORE: before})
+            update_result(folder, status="interrupted", stopped=None, **NO_SCORE, **{BEFORE: before})
         write_config(config, folder)

@@ -1,5 +1,6 @@
 """Evaluating the policy as it trains, and keeping the best one."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,20 @@ from drlrun.algos.agent import Agent
 from drlrun.config.schema import RunConfig
 from drlrun.core import layout
 from drlrun.core.seeds import child_seed
+from drlrun.data.collector import Actor
+from drlrun.evaluation import advice
+from drlrun.evaluation.episodes import Evaluation
+from drlrun.maths.distributions import Deterministic
+from drlrun.parts.exploration import Explorer
 from drlrun.run import checkpoints
 from drlrun.run.animations import film_first_episode
 from drlrun.run.diagnostics import exact_scores, predicted_returns
 from drlrun.run.generators import globals_aside
+from drlrun.run.state import abandon_episodes
 from drlrun.run.stored import policy_checkpoint
+from drlrun.tape import tape
+
+Rows = list[dict[str, Any]]
 
 
 class Evaluations:
@@ -22,39 +32,75 @@ class Evaluations:
 
     def __init__(self, config: RunConfig, folder: Path, agent: Agent, scores: dict[str, Any]) -> None:
         self.config, self.folder, self.agent = config, folder, agent
-        self.scores = {"step": None, "latest": None, "best": None} | scores
-        self.seed = child_seed(config.seed, "eval")
-        self.env = env = config.evaluation_env
+        self.scores: dict[str, Any] = {"step": None, "latest": None, "best": None} | scores
+        self.seed = child_seed(config.evaluation_seed, "eval")
+        self.env, self.played = config.evaluation_env, False
         with globals_aside(self.seed):
             self.evaluator = agent.make_evaluator(
-                agent.policy, agent.blueprint, env, config.eval.episodes, config.eval.stochastic
+                agent.policy, agent.blueprint, self.env, config.eval.usual_episodes, config.eval.stochastic
             )
 
-    def run(self) -> dict[str, float]:
+    def run(self, final: bool = False) -> dict[str, float]:
+        """`drlrun eval` repeats the final one, so that is on fresh copies of the env. By default it is longer."""
+        self._prepare(fresh=final)
         with globals_aside(self.seed), torch.no_grad():
-            evaluation = self.evaluator.run(self.seed)
+            self.latest = evaluation = self.evaluator.run(self.seed, self.config.final_eval_steps if final else 0)
             start_values = predicted_returns(self.agent, evaluation.first_observations)
-            tags = exact_scores(self.agent) | self.agent.diagnostics()
+            tags = exact_scores(self.agent) | self.agent.diagnostics() | evaluation.means()
             if self.config.eval.animate:
                 film_first_episode(self.evaluator, self.env, self.seed, self.folder, self.agent.steps)
-        score = float(np.mean(evaluation.returns))
-        self._keep(score)
-        if start_values is not None:
-            tags["eval/start_value"] = start_values.mean().item()
-        if evaluation.returns_before:
-            tags["eval/return_before"] = float(np.mean(evaluation.returns_before))
-        return tags | {
-            "eval/return": score,
-            "eval/discounted_return": float(np.mean(evaluation.discounted)),
-            "eval/episode_length": float(np.mean(evaluation.lengths)),
-        }
+            if self.env.single:
+                abandon_episodes(self.agent)
+        self._keep(evaluation)
+        return tags | ({} if start_values is None else {"eval/start_value": start_values.mean().item()})
+
+    def advise(self, rows: Rows) -> None:
+        """After the final evaluation, from the rows that were logged before it."""
+        agent, mark, latest = self.agent, self.agent.blueprint.spaces.solved_return, self.latest
+        solved = mark is not None and self.scores["latest"] >= mark
+        if not self.config.eval.advice or solved or latest.returns_before or not agent.judged_greedily:
+            return
+        training, earlier = ([(row["step"], row[tag]) for row in rows if tag in row] for tag in advice.TAGS)
+        found = []
+        if not self.env.single:  # a robot is not to be played with
+            with globals_aside(), torch.no_grad():
+                can_sample = not isinstance(agent.policy(latest.first_observations), Deterministic)
+            random = functools.partial(self._play, tape(Explorer(agent.architecture, self.evaluator.noise).random))
+            sampled = functools.partial(self._play, self.evaluator.sampled)
+            greedy = can_sample and not self.config.eval.stochastic
+            found = advice.against_other_play(np.array(latest.returns), random, sampled if greedy else None, training)
+        self.scores["advice"] = found or advice.still_climbing(training, [*earlier, (agent.steps, self.comparable)])
+
+    def outcome(self) -> dict[str, Any]:
+        """What result.json says of the final evaluation."""
+        names = {"eval_return": "latest", "eval_episodes": "episodes", "eval_success": "success"}
+        return {key: self.scores.get(name) for key, name in names.items()} | {"advice": self.scores.get("advice", [])}
 
     def close(self) -> None:
         self.evaluator.close()
 
-    def _keep(self, score: float) -> None:
-        self.scores |= {"step": self.agent.steps, "latest": score}
+    def _prepare(self, fresh: bool = False) -> None:
+        if self.played and (fresh or not self.evaluator.arena.envs.habits.repeats):
+            with globals_aside(self.seed):
+                self.evaluator.reopen()
+        self.played = True
+
+    def _play(self, act: Actor, episodes: int) -> np.ndarray:
+        self._prepare()
+        self.evaluator.arena.collector.capped = True  # a notice would seem to be about the policy's episodes
+        with globals_aside(self.seed), torch.no_grad():
+            return np.array(self.evaluator.play(self.evaluator.arena, self.seed, act, episodes).returns)
+
+    def _keep(self, evaluation: Evaluation) -> None:
+        returns, steps = evaluation.returns, self.agent.steps
+        self.scores |= {"step": steps, "latest": float(np.mean(returns)), "episodes": len(returns)}
+        self.scores |= {"success": evaluation.success, "advice": []}
+        # On the episodes that all evaluations play.
+        self.comparable = score = float(
+            np.mean(returns if evaluation.returns_before else returns[: self.evaluator.episodes])
+        )
         if self.scores["best"] is None or score >= self.scores["best"]:  # of equals, the longer trained
             self.scores["best"] = score
-            header = {"step": self.agent.steps, "eval_return": score}
-            checkpoints.write(self.folder / layout.BEST, policy_checkpoint(self.agent.policy, header))
+            checkpoints.write(
+                self.folder / layout.BEST, policy_checkpoint(self.agent.policy, {"step": steps, "eval_return": score})
+            )

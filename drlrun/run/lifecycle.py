@@ -114,7 +114,7 @@ def _run(
             loop.run(progress, signals)
             record.outcome["weights_sha256"] = weights_sha256(agent)
             if loop.finished:
-                record.outcome |= {"status": "finished", "eval_return": loop.evaluations.scores["latest"]}
+                record.outcome |= {"status": "finished"} | loop.evaluations.outcome()
                 record.outcome["stopped"] = loop.stopped
     return read_result(folder)
 

@@ -192,8 +192,13 @@ class Loop:
 
     def _evaluate(self) -> dict[str, float]:
         self._check_weights()
-        scores = self.evaluations.run()
-        self.stopped = self.config.stop.reached(scores["eval/return"], self.seconds) or self.stopped
+        reached, final = self.config.stop.reached, self.finished
+        scores = self.evaluations.run(final)
+        if not final and reached(scores["eval/return"], self.seconds):  # the final evaluation must bear it out
+            scores = self.evaluations.run(final=True)
+        self.stopped = reached(scores["eval/return"], self.seconds) or self.stopped
+        if self.finished and self.stopped in (None, "stop.minutes"):
+            self.evaluations.advise(self.log.rows)
         return scores
 
     def _speed(self, steps: int, seconds: float) -> float:

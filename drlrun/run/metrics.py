@@ -11,6 +11,7 @@ from drlrun.core import layout
 from drlrun.core.events import EventWriter
 from drlrun.core.files import write_text, writing
 from drlrun.core.records import config_text, flatten
+from drlrun.data.info import SUCCESS
 from drlrun.data.tally import Episode
 from drlrun.run.animations import show_animation
 
@@ -37,8 +38,11 @@ class Averages:
         self.recent_returns.append(float(episode.total))
 
     def take(self) -> dict[str, float]:
+        reported = self.sums.pop(SUCCESS, None)
+        if reported and "train/return" in self.sums:  # out of all episodes, since an env may only report successes
+            self.sums[SUCCESS] = [reported[0], self.sums["train/return"][1]]
         means = {tag: total / count for tag, (total, count) in sorted(self.sums.items())}
-        self.sums.clear()
+        self.sums = {SUCCESS: [0.0, 0.0]} if reported else {}
         return means
 
     def recent_return(self) -> float | None:

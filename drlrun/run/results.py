@@ -17,9 +17,10 @@ from drlrun.core.errors import DivergedError, RunError, UsageError
 from drlrun.core.records import read_config, read_result, write_result
 from drlrun.core.registry import Kind, registered
 from drlrun.core.user_code import code_hashes, is_local
-from drlrun.envs.make import find_spec
+from drlrun.envs.ids import find_spec
 from drlrun.run.signals import HeldSignals
 
+NO_SCORE: dict[str, Any] = {"eval_return": None, "eval_episodes": None, "eval_success": None, "advice": []}
 LIBRARIES = ("drlrun", "torch", "gymnasium", "numpy", "numba", "scipy")
 BEFORE = "before_change"  # holds the old result and config, from a change of the config until the run goes on
 
@@ -55,7 +56,7 @@ class Record:
         self.began, self.begun = time.perf_counter(), False
 
     def begin(self) -> None:
-        unknown = {"eval_return": None, "weights_sha256": None, "error": None, "diverged": False, BEFORE: None}
+        unknown = NO_SCORE | {"weights_sha256": None, "error": None, "diverged": False, BEFORE: None}
         self.began -= update_result(self.folder, status="running", **unknown, **self.platform)["wall_seconds"]
         self.begun = True
 
@@ -97,7 +98,7 @@ def _first_result(config: dict[str, Any]) -> dict[str, Any]:
         "updates": 0,
         "train_seconds": 0.0,
         "wall_seconds": 0.0,
-        "eval_return": None,
+        **NO_SCORE,
         "stopped": None,
         "solved_return": None,
         "weights_sha256": None,

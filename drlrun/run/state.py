@@ -58,13 +58,25 @@ def restore_agent(agent: Agent, state: dict[str, Any]) -> list[str]:
     load_arrays(agent, own)
     if not (lost := agent.experience.restore({key: np.asarray(state[key]) for key in state.keys() - own.keys()})):
         return []
-    for module in agent.modules():
-        if isinstance(module, Replay):
-            module.end_episodes()
+    _end_stored_episodes(agent)
     return [
         f"{len(lost)} of {len(agent.experience.envs)} envs did not come back to their saved state, so they start fresh "
         "episodes. The run goes on, but will not match an uninterrupted one bit for bit."
     ]
+
+
+def abandon_episodes(agent: Agent) -> None:
+    """Start new training episodes, since something else has used the envs."""
+    if copies := list(range(len(agent.experience.envs))):
+        agent.experience.envs.begin(copies)
+        agent.experience.tally.forget(copies)
+        _end_stored_episodes(agent)
+
+
+def _end_stored_episodes(agent: Agent) -> None:
+    for module in agent.modules():
+        if isinstance(module, Replay):
+            module.end_episodes()
 
 
 def weights_sha256(agent: Agent) -> str:

@@ -39,26 +39,25 @@ class Playback:
     def evaluate(
         self, episodes: int | None, seed: int | None, stochastic: bool, video: Path | None = None, window: bool = False
     ) -> Evaluation:
-        """By default, the episodes of the run's own evaluations. To be shown, they are played one after another."""
+        """By default, the episodes of the run's final evaluation. To be shown, they are played one after another."""
         env, copies = self.config.env, 1 if video or window else None
-        seed = self._seed(seed, "eval")
+        seed = child_seed(self.config.evaluation_seed if seed is None else seed, "eval")
+        count, steps = (episodes, 0) if episodes else (self.config.eval.usual_episodes, self.config.final_eval_steps)
         with contextlib.ExitStack() as stack:
             if video:
                 env = filmed(env, stack.enter_context(contextlib.closing(open_video(video))))
             elif window:
                 env = windowed(env)
-            with self._playing(env, episodes or self.config.eval.episodes, seed, stochastic, copies) as evaluator:
-                return evaluator.run(seed)
+            with self._playing(env, count, seed, stochastic, copies) as evaluator:
+                return evaluator.run(seed, steps)
 
-    def record(self, episodes: int, seed: int | None, stochastic: bool) -> Transitions:
-        """Whole episodes, from starts that no evaluation uses."""
-        seed = self._seed(seed, "collect")
+    def record(self, episodes: int, seed: int | None, stochastic: bool) -> tuple[Transitions, list[float]]:
+        """Whole episodes, from starts that no evaluation uses, and the env's own return in each."""
+        seed = child_seed(self.config.seed if seed is None else seed, "collect")
         with self._playing(self.config.env, episodes, seed, stochastic, MOST_ENVS) as evaluator:
             evaluator.restart(evaluator.arena, seed)
-            return evaluator.arena.collector.episodes(evaluator.act, episodes)
-
-    def _seed(self, seed: int | None, use: str) -> int:
-        return child_seed(self.config.seed if seed is None else seed, use)
+            collector = evaluator.arena.collector
+            return collector.episodes(evaluator.act, episodes), [x.total for x in collector.tally.take_episodes()]
 
     @contextlib.contextmanager
     def _playing(

@@ -68,7 +68,7 @@ def test_subprocesses_give_the_same_weights_and_end(algo):
 
 
 def test_an_exception_in_a_subprocess_keeps_its_traceback():
-    agent = build(NOISY, "env.kwargs.quirk=masked", "env.num_envs=2", "env.subprocesses=true")
+    agent = build(NOISY, "env.kwargs.quirk=masked", "env.action_mask=false", "env.probe=false", "env.subprocesses=true")
     with closing(agent.experience), pytest.raises(RuntimeError, match=r"(?s)toy_envs\.py.*a masked action was taken"):
         agent.iterate()
 

@@ -142,7 +142,7 @@ def test_a_missing_or_damaged_file_is_refused_before_there_is_a_run(saved, tmp_p
 def test_what_collect_writes_loads_as_it_was_played(tmp_path, env):
     run = brief_run(tmp_path / "run", NOISY, *env)
     assert drlrun("collect", run, "--episodes", 3, "--stochastic", "--out", tmp_path / "new/steps.npz") == 0
-    played = Playback(run, best=False).record(3, None, stochastic=True)
+    played, _ = Playback(run, best=False).record(3, None, stochastic=True)
     assert played.ends.sum() == 3
     torch.testing.assert_close(load(tmp_path / "new/steps.npz", NOISY, *env), played, rtol=0, atol=0)
 

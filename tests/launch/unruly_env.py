@@ -70,6 +70,7 @@ OVERRIDES = [
     "algo=ppo",
     "env.id=tests.launch.unruly_env:Unruly-v0",
     "env.num_envs=1",
+    "env.probe=false",
     "algo.rollout_steps=8",
     "algo.batch_size=8",
     "algo.epochs=1",
