@@ -121,7 +121,7 @@ class Noisy(gym.Env):
         if self.quirk == "same_array":
             self.shared[:] = observation
             observation = self.shared
-        return observation, {"action_mask": self.mask, "steps": self.steps}
+        return observation, {"steps": self.steps} | ({"action_mask": self.mask} if self.quirk == "masked" else {})
 
     def step(self, action):
         assert self.action_space.contains(action), action

@@ -97,6 +97,7 @@ class _Table:
         names = [leaf_name(field, part.path) for part in observations.parts]
         pieces = [fit_leaf(name, self[name], part) for name, part in zip(names, observations.parts, strict=True)]
         if observations.mask_size:
+            require(MASKS[field] in self.arrays, f"It has no {MASKS[field]}. Add them, or set env.action_mask=false.")
             pieces.append(fit_flags(MASKS[field], self[MASKS[field]], (observations.mask_size,)))
         return np.concatenate(pieces, 1, dtype=observations.dtype, casting="unsafe")
 

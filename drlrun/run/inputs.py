@@ -138,4 +138,5 @@ def require_same_spaces(theirs: Spaces, ours: Spaces, origin: str) -> None:
         "actions": [(s.actions.kind, s.actions.low.tolist(), s.actions.high.tolist()) for s in (theirs, ours)],
     }
     for what, (their, our) in facts.items():
-        require(their == our, f"{origin}, with other {what} than this env has. Both need the same spaces.")
+        remedy = "Set env.action_mask as it was there." if what == "action masks" else "Both need the same spaces."
+        require(their == our, f"{origin}, with other {what} than this env has. {remedy}")

@@ -59,7 +59,7 @@ def test_a_leftover_minibatch_of_one_stays_finite():
 
 @pytest.mark.parametrize("algo", [a for a, kind in WITH_KINDS if kind == "Discrete" and a in SAMPLING])
 def test_no_masked_action_is_taken(algo):
-    overrides = [*noisy(algo, quirk="masked"), "env.action_mask=true"]
+    overrides = noisy(algo, quirk="masked")
     if algo in NEED_EXPERTS:  # their expert must keep to the mask too
         overrides = [*tiny_algo(algo), "env=taxi", "algo.expert=pick_legal", "total_steps=50"]
     agent = assert_trains(*overrides)

@@ -97,7 +97,7 @@ def test_a_misfit_is_refused_with_its_field_and_row(saved, change, message):
         ),
         (
             {"observations": [0, 0], "actions": [-1, -1], "action_masks": [[1, 0, 0], [0, 1, 1]]},
-            [NOISY, "env.action_mask=true"],
+            [NOISY, "env.kwargs.quirk=masked"],
             "Row 1 of actions holds -1, but the action mask",
         ),
     ],
@@ -134,7 +134,7 @@ def test_a_missing_or_damaged_file_is_refused_before_there_is_a_run(saved, tmp_p
 @pytest.mark.parametrize(
     "env",
     [
-        ["env.kwargs.observations=everything", "env.action_mask=true"],
+        ["env.kwargs.observations=everything", "env.kwargs.quirk=masked"],
         ["env.kwargs.observations=image"],
         ["env.finite_horizon=true"],
     ],

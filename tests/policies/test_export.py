@@ -101,7 +101,7 @@ def test_each_option_that_changes_the_policy_exports(setting, exports_alike, tmp
 )
 def test_every_kind_of_space_exports(observations, actions, network, exports_alike, tmp_path):
     spaces = f"env.kwargs.observations={observations}", f"env.kwargs.actions={actions}"
-    options = f"env.action_mask={actions == 'Discrete'}", f"network={network}", "algo.lr=0.1"
+    options = f"env.kwargs.quirk={'masked' if actions == 'Discrete' else 'null'}", f"network={network}", "algo.lr=0.1"
     exports_alike(brief_run(tmp_path / "run", NOISY, *spaces, *options), ["onnx", "pt2"])
 
 
