@@ -66,7 +66,7 @@ def small():
     """PPO on Drifting in ten batches of 20 steps. Its evaluation envs give reward 2, which tells them apart."""
     batches = ["env.num_envs=1", "algo.rollout_steps=20", "algo.batch_size=10", "algo.epochs=1", "total_steps=200"]
     evaluation = ["eval.every=0", "eval.episodes=2", "eval.env_kwargs.reward=2"]
-    return ["algo=ppo", "env.id=Drifting-v0", "engine=eager", *batches, *evaluation]
+    return ["algo=ppo", "env.id=Drifting-v0", "env.probe=false", "engine=eager", *batches, *evaluation]
 
 
 @pytest.fixture
