@@ -10,7 +10,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST ?= .venv-lowest
-TEST_EXTRAS := dev,atari,box2d,export,minari,minatar,mujoco,pandas,slurm,tune,video
+TEST_EXTRAS := atari,box2d,export,minari,minatar,mujoco,pandas,slurm,tune,video
 
 .PHONY: install train test test-lowest scores bench docs
 
@@ -47,7 +47,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(TEST_EXTRAS)]"
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev,$(TEST_EXTRAS)]"
 	$(BIN)/python -m compileall -q drlrun
 	touch $@ $(VENV)/.installed
 
@@ -55,5 +55,5 @@ $(VENV)/.installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
 $(LOWEST)/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(LOWEST)
 	grep -oE '"[A-Za-z][A-Za-z0-9_-]*>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | sort -u > $(LOWEST)/lowest.txt
-	$(LOWEST)/bin/python -m pip install --constraint $(LOWEST)/lowest.txt --editable ".[$(TEST_EXTRAS)]"
+	$(LOWEST)/bin/python -m pip install --constraint $(LOWEST)/lowest.txt --editable ".[test,$(TEST_EXTRAS)]"
 	touch $@
