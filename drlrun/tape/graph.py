@@ -25,10 +25,14 @@ class Graph(Program):
         try:
             with torch.cuda.stream(stream):  # `torch.cuda.graph` alone would not leave the stream after a failure
                 record(function, arguments)  # a warm-up that undoes itself: cuBLAS and cuDNN set up per stream
+                # cuBLAS keeps a workspace for each stream. Streams are reused, and a graph that dies frees its stream's.
+                # Dropped before and after, the workspace comes from this graph's own memory, which only it can free.
+                torch._C._cuda_clearCublasWorkspaces()
                 with torch.cuda.graph(self.graph, stream=stream):  # runs no kernel, so it changes no state
                     results = run_eagerly(function, arguments)
             self.gradients = [(leaf, leaf.grad) for leaf, _ in self.gradients]
         finally:
+            torch._C._cuda_clearCublasWorkspaces()
             for leaf, gradient in before:
                 leaf.grad = gradient
             if collecting:

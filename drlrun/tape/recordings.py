@@ -13,11 +13,12 @@ from drlrun.tape.graph import Graph
 from drlrun.tape.history import MOST_RECORDINGS, Past, current_history
 from drlrun.tape.program import Interpreted, Program
 from drlrun.tape.record import Recording, record
-from drlrun.tape.trees import Arguments, map_arrays
+from drlrun.tape.trees import Arguments, flatten, map_arrays
 from drlrun.tape.watching.guard import Guard
 from drlrun.tape.watching.state import USE_A_TENSOR
 from drlrun.tape.watching.watch import explain
 
+LARGE_BYTES = 2**24  # of arguments: a replay would copy them, which costs more than Python does, and keep the memory
 HEAVY = ("convolution", "pool")  # torch is the right place for these, so they deserve no notice
 
 
@@ -42,17 +43,19 @@ class Recordings:
         return current_history().pasts[self.name]
 
     def find(self, signature: Any, arguments: Arguments) -> Entry | None:
-        """None if the function has been given up, or has just raised an exception."""
+        """None if the function has been given up, has just raised an exception, or is quicker without."""
         if self.past.given_up:
             self.entries.clear()
             return None
-        entries = self.entries.setdefault(signature, [])
+        entries = self.entries.get(signature, [])
         for index, entry in enumerate(entries):
             if entry.guard.holds():
                 if index:
                     entries.insert(0, entries.pop(index))
                 self.latest = entry
                 return entry
+        if sum(leaf.nbytes for leaf in flatten(arguments)[0]) > LARGE_BYTES:
+            return None
         gradients = torch.is_grad_enabled()
         # Under "eager", the taped functions that this one calls are inlined.
         with engine("eager"), torch.inference_mode(False), torch.set_grad_enabled(gradients):
@@ -67,7 +70,7 @@ class Recordings:
 
     def _add(self, signature: Any, arguments: Arguments) -> Entry | None:
         example = map_arrays(lambda tensor: tensor.clone(memory_format=torch.contiguous_format), arguments)
-        recording, entries = record(self.function, example), self.entries[signature]
+        recording, entries = record(self.function, example), self.entries.setdefault(signature, [])
         digest = recording.guard.digest((signature, recording.failed and self.past.recordings))
         replaced = [entry for entry in entries if entry.digest == digest]
         if recording.changes_state or not self.past.allows(digest, bool(replaced)):

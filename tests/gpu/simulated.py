@@ -147,6 +147,7 @@ def install(monkeypatch):
     }.items():
         monkeypatch.setattr(torch.cuda, name, value)
 
+    monkeypatch.setattr(torch._C, "_cuda_clearCublasWorkspaces", lambda: None, raising=False)
     monkeypatch.setattr(watch, "role_of", lambda module: Role.SILENT if module == __name__ else role_of(module))
 
     def place(mode, func, types, args=(), kwargs=None):

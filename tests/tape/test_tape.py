@@ -191,6 +191,11 @@ def test_an_argument_that_aliases_written_state():
     assert (fast(torch.zeros(2)).tolist(), fast(state).tolist()) == ([0, 0], [2, 2])
 
 
+def test_large_arguments_are_not_copied_into_a_recording():
+    fast, rows = tape(lambda x: x[0] + 1), torch.zeros(1, 4).expand(2**40, 4)  # a copy could not be allocated
+    assert (fast(rows).tolist(), fast.replays(rows), fast.replays(rows[:9]), fast.notices) == ([1] * 4, False, True, [])
+
+
 def test_recordings_are_bounded():
     fast = tape(lambda x: x.sum())
     assert [fast(torch.ones(size)) for size in range(30)] == list(range(30))
