@@ -3,11 +3,12 @@
 import functools
 import threading
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from drlrun.tape.engines import NESTED, TAPING, run_eagerly
 from drlrun.tape.program import Interpreted, Program
@@ -45,10 +46,10 @@ class Tape:
             return self
         try:
             tapes = owner.__dict__.get("__tapes__")
-        except AttributeError:  # nowhere to keep a recording
+            if tapes is None or tapes.owner is not owner:
+                tapes = owner.__dict__["__tapes__"] = _Tapes(owner)
+        except (AttributeError, TypeError):  # nowhere to keep a recording
             return self.function.__get__(owner)
-        if tapes is None or tapes.owner is not owner:
-            tapes = owner.__dict__["__tapes__"] = _Tapes(owner)
         if self not in tapes:
             tapes[self] = Tape(self.function.__get__(owner))
         return tapes[self]
@@ -58,6 +59,8 @@ class Tape:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Results are copies. They are detached, unless the caller may well want to backpropagate through them."""
+        if args and isinstance(args[0], nn.Module) and type(self.function) is FunctionType:
+            return self.__get__(args[0])(*args[1:], **kwargs)  # a method, under another decorator or through its class
         arguments = args, kwargs
         leaves, signature = flatten(arguments if kwargs else args)
         with self._lock:

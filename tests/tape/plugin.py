@@ -123,7 +123,7 @@ class Part(Base):
         self.generator, self.coefficient = torch.Generator().manual_seed(0), torch.tensor(1.0)
         self.register_buffer("total", torch.zeros(()))
         self.hidden, self.prior = Hidden(self.box), Normal(0.0, 1.0)
-        self.shared = self.total.numpy()
+        self.shared, self.view = self.total.numpy(), self.array[:1]
 
     @property
     def inherited(self): return super().inherited

@@ -29,6 +29,10 @@ type(self).rate                              <- Base.rate = V
 self.box.beta                                <- self.box.beta = V
 self.box()                                   <- Box.beta = V
 1 * self.box                                 <- self.box.beta = V
+self.box()                                   <- Box.__call__ = lambda _: V
+self.box()                                   <- self.box.__class__ = type("Other", (Box,), {"beta": V})
+len(repr(self.space))                        <- self.space.beta = V / 8
+torch.FloatTensor([self.beta])               <- self.beta = V
 self.box["key"]                              <- self.box.beta = V
 Box().beta                                   <- Box.beta = V
 Box.of_class()                               <- Box.beta = V
@@ -141,6 +145,8 @@ self.boxes[0].beta += 1; x = x * self.boxes[0].beta
 Base.rate += 1
 SETTINGS["other"] += 1
 self.array[0] += 1
+self.view.base[1] += 1
+x = x * float("{0.beta}".format(self))
 self.items.append(x.detach())
 log = LOG; log += [1]
 self.recent.append(1.0)

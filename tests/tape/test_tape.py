@@ -381,6 +381,19 @@ def test_methods_with_one_name_have_their_own_tapes():
     assert (both.double(x), both.negate(x)) == (6, -3)
 
 
+def test_a_method_is_replayed_under_another_decorator_and_through_its_class():
+    class Net(nn.Linear):
+        @torch.no_grad()
+        @tape
+        def act(self, x):
+            return self(x)
+
+    x, method = torch.ones(2), Net.act.__wrapped__
+    for net in Net(2, 2), Net(2, 2):
+        torch.testing.assert_close([net.act(x), method(net, x)], [net(x)] * 2)
+        assert method.__get__(net)._recordings.past.replays == 2
+
+
 def test_bad_loops_are_refused():
     fast = tape(lambda *args: None)
     with pytest.raises(TapeError, match="first dimension"):

@@ -1,9 +1,11 @@
 """What `x.name` depends on: Python's rules for finding an attribute, followed without running any of x's code."""
 
+import re
 import types
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -37,6 +39,10 @@ class Attributes:
             return UNKNOWN
         if kind is torch.Generator and name != "device" and hasattr(kind, name):
             state.stop(f"calls a generator's `{name}`", MOVE_IT)
+        if kind is str and name.startswith("format") and re.search(r"{[^{}:]*\.", owner):
+            state.stop("reads an attribute through str.format", "Use an f-string")
+        if kind is np.ndarray and name == "base" and id(owner) in state.reached:
+            return state.reach(owner.base, name)
         if kind is types.ModuleType and trust.role_of(owner.__name__) is trust.Role.LIBRARY:
             hasattr(owner, name)  # NumPy imports `random` only when it is asked for
         value = self._of_class(owner, name) if issubclass(kind, type) else self._of_instance(owner, name)
@@ -81,8 +87,9 @@ class Attributes:
         state, kind = self.state, owner if isinstance(owner, type) else type(owner)
         if id(owner) in state.reached and kind is not owner:
             state.use(state.reach(attributes_of(owner), "__dict__"))
-        for name in [name for base in trust.users_classes(kind) for name in vars(base) if not name.startswith("__")]:
-            state.use(self.read(owner, name))
+        for name in [name for base in trust.users_classes(kind) for name in vars(base)]:
+            if not name.startswith(("__", "_abc")):
+                state.use(self.read(owner, name))
         return UNKNOWN
 
     def _of_instance(self, owner: Any, name: str) -> Any:

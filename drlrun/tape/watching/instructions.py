@@ -10,7 +10,7 @@ import importlib.util
 import sys
 from collections.abc import Callable
 from dis import EXTENDED_ARG
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
 from drlrun.tape.trees import PLAIN
@@ -153,7 +153,9 @@ class Follower:
         """The top `count` values, or all of them."""
         while self.loaded and count:
             value, count = self.loaded.pop(), count - 1
-            if id(value) not in ACCESSORS:
+            if type(value) is SimpleNamespace:  # its `==` and `repr` read it all
+                self.attributes.read(value, "__dict__")
+            elif id(value) not in ACCESSORS:
                 self.state.use(value)
             elif not self.by_library:
                 self.state.stop("looks up an attribute in a way that the tape cannot follow", "Write it as x.name")

@@ -145,7 +145,7 @@ class State:
             if own and not (issubclass(kind, torch.Tensor | dict) or trust.is_code(x)):
                 self.objects.add(id(x))
             if trust.is_users(kind):
-                self.use(self.reach(kind, kind.__name__))
+                self.use(self.note("__class__", x, partial(type, x)))
 
     def _use_tensor(self, tensor: torch.Tensor, name: str) -> None:
         if type(tensor) not in (torch.Tensor, nn.Parameter) or tensor.layout != torch.strided:

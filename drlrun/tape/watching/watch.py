@@ -112,6 +112,8 @@ class Watch:
             return self._set_aside(frame)
         if not state.enter(code) and role is Role.USER:
             self.stop(f"calls {code.co_qualname}, and the tape cannot tell where that is kept")
+        if role is Role.USER and code.co_name.startswith("__") and code.co_argcount:  # Python looked it up unseen
+            self.attributes.read(type(variables[code.co_varnames[0]]), code.co_name)
         frame.f_trace, frame.f_trace_lines = Follower(code, role, self.attributes, self.abort), False
         frame.f_trace_opcodes = True
         return frame.f_trace
