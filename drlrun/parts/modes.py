@@ -1,5 +1,7 @@
 """Switching an agent between training and evaluation mode, as `train()` and `eval()` do, but quickly."""
 
+import weakref
+
 from torch import nn
 
 # These read no mode, and nor do drlrun's own modules. Most agents hold nothing else.
@@ -15,10 +17,10 @@ class Modes:
     A module that its maker left in evaluation mode, such as a target network, stays in it.
     """
 
-    modules_made = 0  # in the whole process: when this has grown, the agent may have a new one
-
     def __init__(self, agent: nn.Module) -> None:
-        self.agent, self.seen = agent, -1
+        _ALL.add(self)
+        self.agent, self.grown = agent, True  # whether it has got a new module since the last look
+        self.members: set[nn.Module] = set()
         self.switched: list[nn.Module] = []
         self.stack = [False]
 
@@ -34,8 +36,8 @@ class Modes:
         self.apply()
 
     def apply(self) -> None:
-        if self.seen != Modes.modules_made:
-            self.seen, known = Modes.modules_made, set(self.switched)
+        if self.grown:
+            self.grown, self.members, known = False, set(self.agent.modules()), set(self.switched)
             self.switched = [part for part in self.agent.modules() if part in known or _follows(part)]
         for module in self.switched:
             object.__setattr__(module, "training", self.stack[-1])
@@ -45,8 +47,10 @@ def _follows(module: nn.Module) -> bool:
     return module.training and type(module) not in MODELESS and not type(module).__module__.startswith("drlrun.")
 
 
-def _count(*_: object) -> None:
-    Modes.modules_made += 1
+def _note_growth(parent: nn.Module, *_: object) -> None:
+    for modes in _ALL:
+        modes.grown |= parent in modes.members
 
 
-nn.modules.module.register_module_module_registration_hook(_count)
+_ALL: weakref.WeakSet[Modes] = weakref.WeakSet()
+nn.modules.module.register_module_module_registration_hook(_note_growth)

@@ -25,7 +25,7 @@ class Graph(Program):
         try:
             with torch.cuda.stream(stream):  # `torch.cuda.graph` alone would not leave the stream after a failure
                 record(function, arguments)  # a warm-up that undoes itself: cuBLAS and cuDNN set up per stream
-                # cuBLAS keeps a workspace for each stream. Streams are reused, and a graph that dies frees its stream's.
+                # cuBLAS keeps a workspace for each stream. Streams are reused, and a dying graph frees its stream's.
                 # Dropped before and after, the workspace comes from this graph's own memory, which only it can free.
                 torch._C._cuda_clearCublasWorkspaces()
                 with torch.cuda.graph(self.graph, stream=stream):  # runs no kernel, so it changes no state

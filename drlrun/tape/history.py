@@ -17,7 +17,8 @@ class Past:
     recordings: int = 0
     kept: list[str] = dataclasses.field(default_factory=list)  # the digests of the latest recordings
     replaced_at: int = 0  # the number of replays when an object that it uses was last replaced
-    given_up: str | None = None  # why it runs eagerly from now on
+    cause: str = ""  # of the latest recording that was not the first
+    given_up: bool = False  # whether it runs eagerly from now on
 
     def allows(self, digest: str, replaced: bool) -> bool:
         """Count a new recording. One that a resumed run only makes again has a known digest, and is free."""

@@ -231,6 +231,7 @@ class _Recorder(TorchDispatchMode):
             return op(*args, **kwargs)
         if traits.dynamic_shape and not _indexes_by_numbers(op, args):
             self.stop(f"makes a tensor whose shape depends on values ({op})", "Use torch.where, or multiply by a mask")
+        self.watch.before_op()
         targets = [args[i] if i < len(args) else kwargs.get(name) for i, name in traits.written]
         targets = [t for target in targets for t in (target if isinstance(target, list) else [target]) if t is not None]
         if traits.mutable and any(map(self.is_lasting, targets)) and _needs_gradient(args):

@@ -73,10 +73,10 @@ class Recordings:
         recording, entries = record(self.function, example), self.entries.setdefault(signature, [])
         digest = recording.guard.digest((signature, recording.failed and self.past.recordings))
         replaced = [entry for entry in entries if entry.digest == digest]
-        if recording.changes_state or not self.past.allows(digest, bool(replaced)):
-            self.past.given_up = recording.obstacle or _why_not(replaced or entries)
-            return None
-        if recording.failed:
+        if recording.obstacle or any(self.entries.values()):
+            self.past.cause = recording.obstacle or _what_changed(replaced or entries)
+        self.past.given_up = recording.changes_state or not self.past.allows(digest, bool(replaced))
+        if self.past.given_up or recording.failed:
             return None
         program = None if recording.obstacle else self._compile(recording, example)
         for others in self.entries.values():
@@ -99,7 +99,7 @@ class Recordings:
         return program
 
 
-def _why_not(entries: list[Entry]) -> str:
+def _what_changed(entries: list[Entry]) -> str:
     culprit = entries[0].guard.culprit() if entries else None
     if culprit is None:
         what = f"has had more than {MOST_RECORDINGS} kinds of arguments"

@@ -161,7 +161,7 @@ class Tape:
             if type(argument) is not Tensor and getattr(type(argument), "tape_eagerly", False):
                 return None
         devices: tuple[torch.device, ...] = ()
-        obstacle = None
+        obstacle: Any = None
         for leaf in leaves:
             if type(leaf) is not Tensor:
                 obstacle = f"it was given a {type(leaf).__name__}. Give it tensors and numbers, or tuples of them"
@@ -171,7 +171,8 @@ class Tape:
                 devices += (leaf.device,)
         if not obstacle:
             entry = self._recordings.find((signature, devices), arguments)
-            program, obstacle = (entry.program, entry.obstacle) if entry else (None, self._recordings.past.given_up)
+            past = self._recordings.past
+            program, obstacle = (entry.program, entry.obstacle) if entry else (None, past.given_up and past.cause)
             if program and not (leaves and program.writes_to(leaves)):
                 return program
             if program:
@@ -197,4 +198,6 @@ class _Tapes(dict[Tape, Tape]):
 def _name_of(function: Any) -> str:
     if isinstance(function, functools.partial):
         return _name_of(function.func)
-    return getattr(function, "__qualname__", None) or f"{type(function).__name__}.forward"
+    if isinstance(function, nn.Module):
+        return f"{type(function).__name__}.forward"
+    return getattr(function, "__qualname__", type(function).__name__)

@@ -13,7 +13,7 @@ from drlrun.cli import resume as resume_command
 from drlrun.config.jobs import compose_run
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_config, read_metrics, read_result
-from drlrun.run import signals
+from drlrun.run import checkpoints, signals
 from tests.support import ALGOS, tiny
 
 
@@ -32,6 +32,10 @@ def interrupt_twice(config, folder, steps):
     return moved
 
 
+def recordings(folder):
+    return {name: past["recordings"] for name, past in checkpoints.latest(folder).header["tapes"].items()}
+
+
 @pytest.mark.parametrize("algo", ALGOS)
 def test_interruptions_and_periods_change_nothing_and_a_finished_run_extends(algo, tmp_path, outcome, caplog):
     config = compose_run(tiny(algo))
@@ -40,6 +44,7 @@ def test_interruptions_and_periods_change_nothing_and_a_finished_run_extends(alg
 
     resumed = interrupt_twice(config, tmp_path / "first", straight["steps"])
     assert outcome(resumed) == outcome(tmp_path / "straight")
+    assert recordings(resumed) == recordings(tmp_path / "straight")  # or enough resumes would turn a function eager
     assert not caplog.records
 
     period = max(straight["steps"] // 4, 1)
@@ -119,6 +124,7 @@ def test_a_killed_process_drops_its_lock_and_resumes_in_another(tmp_path, outcom
 import os, pathlib
 from drlrun import run
 from drlrun.config.jobs import compose_run
+from drlrun.run import checkpoints
 run.train(compose_run({overrides}), pathlib.Path("killed"), lambda p: p.steps > 700 and os.kill(os.getpid(), 9))
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -signal.SIGKILL

@@ -12,7 +12,7 @@ from drlrun import run
 from drlrun.config.jobs import compose_run
 from drlrun.core import registry
 from drlrun.run.driver import driver
-from drlrun.tape import engine
+from drlrun.tape import engine, history
 from tests.support import build, tiny
 
 PLUGIN = """
@@ -122,14 +122,17 @@ def test_a_counter_in_learn_costs_no_notice(load, algo, caplog):
     assert agent.update._recordings.past.replays > 0 and not caplog.records
 
 
-def test_a_schedule_in_python_resumes_exactly_before_and_after_it_turns_eager(load, tmp_path, caplog):
-    def weights(name, stops):
-        load(update="1 / self.rounds")
-        config = compose_run(overrides("ppo", "env.num_envs=1", "total_steps=384", "eval.every=0"))
-        run.train(config, tmp_path / name, lambda progress: progress.steps in stops)
-        for _ in stops:
-            result = run.resume(tmp_path / name, progress=lambda progress: progress.steps in stops)
-        return (result if stops else run.resume(tmp_path / name))["weights_sha256"]
+def test_a_schedule_in_python_resumes_exactly_before_and_after_it_turns_eager(load, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(history, "MOST_RECORDINGS", 3)
 
-    assert weights("whole", ()) == weights("stopped", (16, 128, 256, 320))
-    assert "`rounds`, which keeps changing" in caplog.text
+    def weights(name, stops):
+        load(forward="Shared.rate if self.training else 1", learn=["Shared.rate = 1 + 1 / self.rounds"])
+        config = compose_run(overrides("ppo", "env.num_envs=1", "total_steps=192", "eval.every=0"))
+        result = run.train(config, tmp_path / name, lambda progress: progress.steps in stops)
+        for stop in stops:
+            assert result["steps"] == stop
+            result = run.resume(tmp_path / name, lambda progress: progress.steps in stops)
+        return result["weights_sha256"]
+
+    assert weights("whole", ()) == weights("stopped", (16, 48, 96, 160))
+    assert {"`rate`, which keeps changing" in message for message in caplog.messages} == {True}

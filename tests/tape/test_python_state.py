@@ -163,6 +163,7 @@ with Timer(): x = x * random.random()
 try: x = x * random.random()\\nfinally: self.n += 1; print("done")
 try: x = x * random.random()\\nexcept: print("swallowed")
 try: x = x * x.sum().item()\\nexcept BaseException: self.n += 1
+try: x = x * torch.linalg.cholesky(x[:1, :1])\\nexcept RuntimeError: x = -x
 logging.getLogger("researcher").debug("step")
 self.total.copy_(x.sum())
 x = x * operator.attrgetter("beta")(self)

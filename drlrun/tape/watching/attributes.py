@@ -116,7 +116,7 @@ class Attributes:
         for base in kind.__mro__ if trust.is_users(kind) or not trust.is_code(value) else ():
             members = vars(base)
             if trust.is_users(base) or (name in members and not trust.is_code(members[name])):
-                state.note(name, base, partial(members.get, name, MISSING), put=partial(put_attribute, base, name))
+                state.member(base, name)
             if name in members:
                 value = members[name]
                 break

@@ -21,6 +21,7 @@ from drlrun.tape.watching.trust import Role
 
 ACCESSORS = {id(function) for function in (getattr, hasattr, setattr, delattr, vars)}
 ACCESSOR_NAMES = {"__getattribute__", "__setattr__", "__delattr__"}
+CHECK_EXC_MATCH, PUSH_EXC_INFO, POP_TOP = map(dis.opmap.__getitem__, ("CHECK_EXC_MATCH", "PUSH_EXC_INFO", "POP_TOP"))
 METHOD_BIT = int(sys.version_info >= (3, 12))  # in the argument of LOAD_ATTR
 
 
@@ -31,6 +32,7 @@ class Follower:
         self.code, self.bytes, self.abort = code, code.co_code, abort
         self.attributes, self.state = attributes, attributes.state
         self.by_user, self.by_library = role is Role.USER, role is Role.LIBRARY
+        self.catches = self.by_user and _catches(self.bytes)
         self.at = -1  # the latest instruction
         self.loaded: list[Any] = []
 
@@ -164,6 +166,11 @@ class Follower:
         return type(x) is dict and id(x) in self.state.reached
 
 
+def _catches(code: bytes) -> bool:
+    """Whether it has an `except`, typed or bare."""
+    return CHECK_EXC_MATCH in code[::2] or bytes([PUSH_EXC_INFO, POP_TOP]) in code[::2]
+
+
 class _Getter:
     """Stands for a dict's `get`. If it is used without a known key, all of the dict is."""
 
@@ -173,7 +180,7 @@ class _Getter:
 
 INSTRUCTIONS: dict[Callable[[Follower, FrameType, int], None], str] = {
     Follower.nothing: "NOP PUSH_NULL PRECALL KW_NAMES",
-    Follower.operator: "BINARY_OP BUILD_STRING FORMAT_VALUE FORMAT_SIMPLE",
+    Follower.operator: "BINARY_OP BUILD_LIST BUILD_MAP BUILD_STRING BUILD_TUPLE FORMAT_VALUE FORMAT_SIMPLE",
     Follower.constant: "LOAD_CONST",
     Follower.variable: "LOAD_FAST LOAD_FAST_CHECK LOAD_DEREF",
     Follower.two_variables: "LOAD_FAST_LOAD_FAST",

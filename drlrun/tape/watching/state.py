@@ -99,6 +99,9 @@ class State:
             self.note(name, table, get, Check.ENTRY, put, (table, key))
         return value
 
+    def member(self, kind: type, name: str) -> None:
+        self.note(name, kind, partial(vars(kind).get, name, MISSING), put=partial(put_attribute, kind, name))
+
     def use(self, x: Any) -> None:
         """It goes into a variable, an operator or a call, so all that it holds is guarded, apart from attributes."""
         if id(x) in self.used or id(x) not in self.reached:
@@ -197,10 +200,12 @@ class State:
             self.use(self.note(name, view, partial(tuple, view), Check.ITEMS, put, view))
 
     def _use_class(self, kind: type) -> None:
-        """Python calls some methods unseen, such as `__init__` and the operators, so they are learnt beforehand."""
+        """Python calls some methods unseen, such as `__init__` and the operators, so those are noted beforehand."""
         for base in trust.users_classes(kind):
-            for member in vars(base).values():
+            for name, member in vars(base).items():
                 self._learn(member)
+                if name.startswith("__") and type(member) is types.FunctionType:
+                    self.member(base, name)
 
     def _learn(self, x: Any) -> None:
         """A frame tells only its code, so the functions are kept by theirs."""

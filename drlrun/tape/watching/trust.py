@@ -34,10 +34,8 @@ ROLES = (
     (Role.IMPURE, "importlib numpy.lib._npyio_impl numpy.random*"),
     (Role.LIBRARY, "numpy numpy.* torch torch._C* torch._VF torch._ops torch._tensor torch._jit_internal"),
     (Role.LIBRARY, "torch.nn.* torch.functional torch.distributions* torch.autograd* torch._functorch.* torch.amp.*"),
-    (
-        Role.LIBRARY,
-        "torch.overrides torch._library.simple_registry torch.utils._contextlib torch.utils._device torch.utils._pytree",
-    ),
+    (Role.LIBRARY, "torch.overrides torch._library.simple_registry"),
+    (Role.LIBRARY, "torch.utils._contextlib torch.utils._device torch.utils._pytree"),
     (Role.IMPURE, "torch.*"),
 )
 

@@ -4,7 +4,7 @@ import functools
 import gc
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -30,6 +30,7 @@ class Watch:
         self.root: FrameType | None = None
         self.aside: FrameType | None = None  # until this frame returns, nothing is watched
         self.obstacle: str | None = None
+        self.may_catch = False
         self.ignored = set(PASSAGES)
         self.state = State(self.place, self.stop)
         self.attributes = Attributes(self.state)
@@ -61,17 +62,20 @@ class Watch:
         self.obstacle = self.obstacle or explain(place or self.place(), what, remedy)
         raise Obstacle
 
+    def before_op(self) -> None:
+        """An op may fail on other values, and a replay would not go on in the `except` block."""
+        for frame in self._followed() if self.may_catch else ():
+            if frame.f_trace.catches:
+                self.stop("computes with tensors in a function that catches exceptions", "Leave out `try`")
+
     def place(self) -> str:
         """The innermost line that the user wrote; failing that, the innermost of a package or of ours."""
-        frame: Any = sys._getframe(1)
         fallback = ""
-        while self.root and frame and frame is not self.root:
-            if type(frame.f_trace) is Follower and not frame.f_trace.by_library:
-                if frame.f_trace.by_user and not frame.f_code.co_filename.startswith(INSTALLED):
-                    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
-                if not (fallback or is_standard(frame.f_globals.get("__name__"))):
-                    fallback = f"{frame.f_code.co_filename}:{frame.f_lineno}"
-            frame = frame.f_back
+        for frame in self._followed():
+            if frame.f_trace.by_user and not frame.f_code.co_filename.startswith(INSTALLED):
+                return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+            if not (fallback or frame.f_trace.by_library or is_standard(frame.f_globals.get("__name__"))):
+                fallback = f"{frame.f_code.co_filename}:{frame.f_lineno}"
         return fallback
 
     def enter(self, frame: FrameType, event: str, _: Any) -> Any:
@@ -88,6 +92,13 @@ class Watch:
         self.obstacle = self.obstacle or explain(self.place(), f"does what the tape cannot follow ({error!r})")
         frame.f_trace = _Restart(self, frame)
         raise Obstacle from None
+
+    def _followed(self) -> Iterator[Any]:
+        frame: Any = sys._getframe()
+        while self.root and frame and frame is not self.root:
+            if type(frame.f_trace) is Follower:
+                yield frame
+            frame = frame.f_back
 
     def _tracer_for(self, frame: FrameType) -> Any:
         code, module, state = frame.f_code, frame.f_globals.get("__name__"), self.state
@@ -112,10 +123,9 @@ class Watch:
             return self._set_aside(frame)
         if not state.enter(code) and role is Role.USER:
             self.stop(f"calls {code.co_qualname}, and the tape cannot tell where that is kept")
-        if role is Role.USER and code.co_name.startswith("__") and code.co_argcount:  # Python looked it up unseen
-            self.attributes.read(type(variables[code.co_varnames[0]]), code.co_name)
         frame.f_trace, frame.f_trace_lines = Follower(code, role, self.attributes, self.abort), False
         frame.f_trace_opcodes = True
+        self.may_catch |= frame.f_trace.catches
         return frame.f_trace
 
     def _matters(self, frame: Any, role: Role, values: list[Any]) -> bool:
