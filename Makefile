@@ -3,6 +3,7 @@
 # make test               lint, types and tests
 # make test-lowest        the tests, on the oldest versions that pyproject.toml allows
 # make scores ARGS="..."  the table of scores in the docs
+# make untuned ARGS="..." the table of what the defaults reach
 # make bench ARGS="..."   speed, side by side with other libraries
 # make docs               regenerate docs/config.md
 
@@ -10,9 +11,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST ?= .venv-lowest
-TEST_EXTRAS := atari,box2d,export,minari,minatar,mujoco,pandas,slurm,tune,video
+TEST_EXTRAS := atari,box2d,export,minari,minatar,minigrid,mujoco,pandas,slurm,tune,video
 
-.PHONY: install train test test-lowest scores bench docs
+.PHONY: install train test test-lowest scores untuned bench docs
 
 install: $(VENV)/.installed
 
@@ -31,6 +32,9 @@ test-lowest: $(LOWEST)/.installed
 
 scores: $(VENV)/.installed-for-tests
 	$(BIN)/python benchmarks/scores.py $(ARGS)
+
+untuned: $(VENV)/.installed-for-tests
+	$(BIN)/python benchmarks/untuned.py $(ARGS)
 
 bench: $(VENV)/.installed-for-tests
 	$(BIN)/python benchmarks/side_by_side.py $(ARGS)

@@ -1,24 +1,18 @@
-"""The table of scores in docs/scores.md: each row is `drlrun train` with its preset, on seeds not used in tuning.
+"""The table of scores in docs/scores.md: each row is `drlrun train` with any preset, on seeds not used in tuning.
 
-    python benchmarks/scores.py [--first-seed N] [--write] [WORD...]
+    python benchmarks/scores.py [--first-seed N] [--jobs N] [--write] [WORD...]
 
 Words pick rows: `ppo` every PPO row, `ppo hopper` one. `--write` puts the rows that were run into the page.
 """
 
 import argparse
-import re
 import statistics
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
-from drlrun import load_results
+from measure import DOCS, Outcome, figure, on_seeds, write_row
 
-DRLRUN = Path(sys.executable).with_name("drlrun")
-PAGE = Path(__file__).parents[1] / "docs" / "scores.md"
-MUJOCO = ("inverted_pendulum", "half_cheetah", "hopper")
+SEEDS = 5
 
 
 class Row(NamedTuple):
@@ -48,52 +42,40 @@ ROWS = [
 ]
 
 
-def measure(row: Row, first_seed: int) -> str:
-    seeds = f"seed=range({first_seed},{first_seed + (3 if row.env in MUJOCO else 5)})"
-    episodes = 1000 if row.env == "frozen_lake" else 100
-    with tempfile.TemporaryDirectory() as folder:
-        overrides = f"algo={row.algo}", f"env={row.env}", seeds, "eval.every=0", f"eval.episodes={episodes}"
-        subprocess.run(
-            [DRLRUN, "train", "-m", *overrides, f"hydra.sweep.dir={folder}"], check=True, capture_output=True
-        )
-        results = [run.result for run in load_results(folder)]
-    scores = [result["eval_return"] for result in results]
-    median, steps, seconds = (
-        statistics.median(r[key] for r in results) for key in ("eval_return", "steps", "train_seconds")
-    )
-    digits = 3 if row.env == "frozen_lake" else 1 if abs(row.target) < 100 else 0
-    unit = "" if results[0]["unit"] == "env steps" else f" {results[0]['unit']}"
+def line(row: Row, runs: list[Outcome]) -> str:
+    scores = [run.score for run in runs]
+    median, unit = statistics.median(scores), "" if runs[0].unit == "env steps" else f" {runs[0].unit}"
     cells = [
         f"`{row.env}`",
         f"`{row.algo}`",
         f"{row.target:g}",
-        f"{median:.{digits}f}" + ("" if median >= row.target else " (**short**)"),
-        f"{min(scores):.{digits}f} to {max(scores):.{digits}f}",
-        f"{steps:,.0f}{unit}",
-        f"{seconds:.1f}",
+        figure(median, row.target) + ("" if median >= row.target else " (**short**)"),
+        f"{figure(min(scores), row.target)} to {figure(max(scores), row.target)}",
+        f"{statistics.median(run.steps for run in runs):,.0f}{unit}",
+        f"{statistics.median(run.seconds for run in runs):.1f}",
     ]
     return f"| {' | '.join(cells)} |"
-
-
-def write(row: Row, line: str) -> None:
-    """Replace the row's line, or else add it to the table, which ends the page."""
-    page, old = PAGE.read_text("utf-8"), rf"(?m)^\| `{row.env}` \| `{row.algo}` \|.*$"
-    PAGE.write_text(re.sub(old, line, page) if re.search(old, page) else f"{page}{line}\n", "utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, help="runs at once; by default, one for each core")
     parser.add_argument("--write", action="store_true")
     arguments = parser.parse_args()
     chosen = [row for row in ROWS if set(arguments.words) <= {row.env, row.algo}]
     if not chosen:
         parser.error(f"no row has all of {arguments.words}")
-    for row in chosen:
-        print(line := measure(row, arguments.first_seed), flush=True)
-        if arguments.write:
-            write(row, line)
+    seeds = range(arguments.first_seed, arguments.first_seed + SEEDS)
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        for row in chosen:
+            episodes = 1000 if row.env == "frozen_lake" else 100
+            print(
+                text := line(row, on_seeds(pool, [f"algo={row.algo}", f"env={row.env}"], episodes, seeds)), flush=True
+            )
+            if arguments.write:
+                write_row(DOCS / "scores.md", text)
 
 
 if __name__ == "__main__":

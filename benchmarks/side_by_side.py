@@ -24,6 +24,7 @@ BASELINES = "sb3", ["torch==2.13.0", "stable-baselines3", "sb3-contrib", "sbx-rl
 INSTALLS = {
     "sb3": BASELINES,
     "sbx": BASELINES,
+    "sb3_untuned": ("sb3_untuned", ["torch==2.13.0", "stable-baselines3", "gymnasium[mujoco]", "box2d", "minigrid"]),
     "rejax": ("rejax", ["rejax", "gymnax<1"]),  # Rejax does not run on gymnax 1
     "rltools": ("rltools", ["rltools[mkl]", "gymnasium"]),
 }
