@@ -4,6 +4,18 @@ from dataclasses import dataclass, replace
 
 LR = 1e-3
 REPLAY = 50_000
+# The peers run the textbook's algorithms, so drlrun leaves out what its defaults add to them.
+PLAIN = "env.normalize_observations=false", "env.normalize_rewards=false", "network.rms_norm=false"
+PLAIN_ALGO = {"gamma": 0.99, "lr_schedule": "constant", "weight_decay": 0}
+PLAIN_EXTRAS = {
+    "ppo": ["algo.estimate_every=null", "estimator.lam=0.95"],
+    "dqn": [
+        *("algo.dueling=false", "algo.n_step=1", "algo.stickiness=0"),
+        *("algo.epsilon_end=0.05", "algo.epsilon_fraction=0.2"),
+    ],
+    "sac": ["algo.tau=0.005", "algo.temperature=1"],
+    "td3": ["algo.tau=0.005", "algo.exploration_std=0.1"],
+}
 
 
 @dataclass(frozen=True)
@@ -65,8 +77,11 @@ def overrides(work: Workload) -> list[str]:
     }.get(work.algo, replay) | {"value_lr" if work.algo == "trpo" else "lr": LR}
     return [
         *(["-m", f"seed=range({work.seeds})"] if work.seeds > 1 else []),
-        *(f"algo={work.algo}", "preset=none", f"total_steps={work.steps}", "eval.every=0"),
+        *(f"algo={work.algo}", "preset=none", f"total_steps={work.steps}"),
+        *("eval.every=0", "eval.episodes=10", "eval.advice=false"),
         *(f"env.id={work.env}", f"env.num_envs={work.envs}", f"env.compiled={work.compiled}"),
         *(f"network.hidden=[{work.width},{work.width}]", f"network.activation={work.activation}"),
-        *(f"algo.{key}={value}" for key, value in algo.items()),
+        *(f"algo.{key}={value}" for key, value in (PLAIN_ALGO | algo).items()),
+        *PLAIN,
+        *PLAIN_EXTRAS.get(work.algo, []),
     ]

@@ -31,8 +31,9 @@ env:
   num_envs: 1  # copies stepped side by side
   max_episode_steps: null  # the time limit; null keeps the env's own
   wrappers: []  # each a Name or {Name: {kwargs}}, from gymnasium.wrappers or as module:Class; the first is innermost
-  normalize_observations: false  # by their running mean and variance, which are saved with the policy
-  normalize_rewards: false  # by the running spread of the return; logged returns stay in the env's units
+  normalize_observations: true  # each number and each channel of an image, by a running mean and variance that are saved with the policy
+  normalize_rewards: true  # by the running spread of the return; logged returns stay in the env's units
+  normalizer: unit_free  # the formulas of those two; classic adds 1e-8 to the variance, clips at 10 and leaves images alone
   finite_horizon: false  # the time limit is part of the task: it terminates, and the time left joins the observation
   action_mask: null  # take only the actions that the env's mask allows; null does so if it offers one
   compiled: true  # train on a compiled twin of a classic-control env where it is equivalent; evaluation always uses Gymnasium's

@@ -20,7 +20,5 @@ algo:
   elite_fraction: 0.15  # the share of the best plans around which the next round's are drawn
 network:
   activation: relu
-env:
-  normalize_observations: true
 eval:
   every: 5000

@@ -4,5 +4,5 @@ defaults: [_continuous, _self_]
 
 algo:
   name: sac
-  temperature: 1.0  # the weight of entropy beside reward, at first
+  temperature: 0.03  # the weight of entropy beside the scaled reward, at first
   tune_temperature: true  # adjust it to hold the entropy at minus the number of action dimensions

@@ -7,5 +7,5 @@ wrappers:
   - FrameStackObservation: {stack_size: 4}
 # The customary half hour of play.
 max_episode_steps: 27_000
-# In place of clipping them, since scores differ so much between games.
-normalize_rewards: true
+# Its pixels already span their range.
+normalize_observations: false

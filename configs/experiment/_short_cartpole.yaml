@@ -3,6 +3,9 @@ preset: none
 env:
   max_episode_steps: 200
   solved_return: 195
+  # Raw observations and rewards, as in the textbook.
+  normalize_observations: false
+  normalize_rewards: false
 network:
   hidden: [32]
 eval:

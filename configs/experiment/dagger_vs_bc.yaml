@@ -6,6 +6,8 @@ defaults:
   - override /preset: none
 
 total_steps: 1000
+env:
+  normalize_observations: false
 algo:
   rollout_steps: 100
   updates_per_train: 2000  # ample, so that neither arm merely underfits

@@ -3,8 +3,20 @@ algo: dqn
 env: cartpole
 preset: none
 total_steps: 20_000
-algo.lr_schedule: linear
 algo.warmup_steps: 200
+# The textbook's DQN, without the defaults' later improvements.
+algo.gamma: 0.99
+algo.batch_size: 64
+algo.epsilon_end: 0.05
+algo.epsilon_fraction: 0.2
+algo.stickiness: 0.0
+algo.dueling: false
+algo.n_step: 1
+env.num_envs: 1
+env.normalize_observations: false
+env.normalize_rewards: false
+network.hidden: [64, 64]
+network.rms_norm: false
 compare:
   stat: auc
 arms:

@@ -7,6 +7,7 @@ algo.gamma: 0.9
 algo.optimizer: sgd
 algo.steps_per_batch: 400
 env.num_envs: 2
+env.normalize_rewards: false
 eval:
   every: 400
   episodes: 1  # the policy never changes; an evaluation is for the exact error

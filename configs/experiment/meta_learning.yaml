@@ -1,6 +1,7 @@
 # After one gradient step on a new task, does MAML's start beat a random one, and one trained on all tasks at once?
 algo: maml
 env: compass
+env.normalize_observations: false
 arms:
   maml: {algo.start: maml}
   joint: {algo.start: joint, algo.lr: 0.001}

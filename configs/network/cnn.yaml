@@ -2,3 +2,4 @@
 name: cnn
 hidden: [128]
 activation: relu
+rms_norm: false

@@ -4,5 +4,3 @@ algo:
   gamma: 0.95
   lr: 2e-3
   state_only: true
-env:
-  normalize_observations: true

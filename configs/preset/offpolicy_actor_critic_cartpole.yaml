@@ -4,5 +4,3 @@ algo:
   gamma: 0.98
   lr_schedule: linear
   entropy_weight: 0.2
-env:
-  normalize_observations: true

@@ -3,5 +3,3 @@ total_steps: 60_000
 algo:
   gamma: 0.98
   lr_schedule: linear
-env:
-  normalize_observations: true

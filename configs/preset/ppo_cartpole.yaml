@@ -1,9 +1,7 @@
 # @package _global_
 total_steps: 49_920
 algo:
-  lr: 6e-3
-  lr_schedule: linear
+  gamma: 0.99
+  lr: 3e-3
   rollout_steps: 32
-  epochs: 10
-estimator:
-  lam: 0.9
+  estimate_every: null

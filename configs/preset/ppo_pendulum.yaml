@@ -2,10 +2,7 @@
 total_steps: 99_328
 algo:
   gamma: 0.95
-  lr: 2e-3
-  lr_schedule: linear
-  epochs: 10
+  lr: 3e-3
+  weight_decay: 0.05
   batch_size: 128
-env:
-  normalize_rewards: true
-  normalize_observations: true
+  rollout_steps: 128

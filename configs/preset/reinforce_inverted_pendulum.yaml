@@ -10,6 +10,5 @@ algo:
   value_epochs: 2
 env:
   num_envs: 2
-  normalize_observations: true
 network:
   hidden: [32]

@@ -4,7 +4,5 @@ algo:
   lr_schedule: linear
   max_kl: 0.03
   value_lr: 1e-2
-env:
-  normalize_observations: true
 network:
   hidden: [32]

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from drlrun.core.errors import require
 from drlrun.core.registry import lookup
 from drlrun.core.seeds import child_seed
-from drlrun.core.settings import Configurable, Fraction, Positive, Settings
+from drlrun.core.settings import Configurable, Fraction, NonNegative, Positive, Settings
 from drlrun.data.collector import Actor
 from drlrun.data.experience import Batch, Experience
 from drlrun.data.experts import Expert
@@ -46,6 +46,7 @@ class GradientConfig(AlgoConfig):
     lr_schedule: Schedule
     optimizer: Method
     max_grad_norm: Positive | None
+    weight_decay: NonNegative
 
 
 Config = TypeVar("Config", bound=AlgoConfig, covariant=True)
@@ -54,8 +55,6 @@ Config = TypeVar("Config", bound=AlgoConfig, covariant=True)
 @dataclass(frozen=True)
 class Blueprint(Generic[Config]):
     """All that an agent is built from. Checking a config needs only the fields without a default."""
-
-    tape_opaque = True
 
     algo: Config
     env: EnvConfig
@@ -71,7 +70,7 @@ class Blueprint(Generic[Config]):
     experience: Experience | None = None
 
     def architecture(self) -> Architecture:
-        return Architecture.of(self.network, self.spaces, self.env.normalize_observations)
+        return Architecture.of(self.network, self.spaces, self.env)
 
     @cached_property
     def table(self) -> Table | None:
@@ -141,9 +140,9 @@ class Agent(nn.Module, Configurable):
     @classmethod
     def unused(cls, blueprint: Blueprint[Any]) -> dict[str, str]:
         """Keys that this env or estimator leaves without effect, each with the reason."""
-        if blueprint.spaces.observations.of_kind("numbers"):
+        if any(part.kind != "categories" for part in blueprint.spaces.observations.parts):
             return {}
-        return {"env.normalize_observations": "only numbers are normalised, not images or categories"}
+        return {"env.normalize_observations": "only numbers and images are normalised, not categories"}
 
     @classmethod
     def make_policy(cls, blueprint: Blueprint[Any]) -> Policy:
@@ -205,12 +204,13 @@ class Agent(nn.Module, Configurable):
         """With the rewards that the algorithm learns from."""
         return self.experience.scaled(batch)
 
-    def make_optimizer(self, *modules: nn.Module | None, lr: float | None = None) -> Optimizer:
-        """For these modules, as a `GradientConfig` says."""
+    def make_optimizer(self, *modules: nn.Module | None, lr: float | None = None, decays: bool = True) -> Optimizer:
+        """For these modules, as a `GradientConfig` says. Unless it `decays`, there is no weight decay."""
         config, progress = cast(GradientConfig, self.config), self.progress
         return Optimizer(
             nn.ModuleList(module for module in modules if module is not None).parameters(),
             lambda: (lr or config.lr) * decay(config.lr_schedule, progress),
             config.optimizer,
             config.max_grad_norm,
+            config.weight_decay if decays else 0.0,
         )

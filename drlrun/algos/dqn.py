@@ -10,15 +10,18 @@ from drlrun.algos.agent import Blueprint, Metrics
 from drlrun.algos.off_policy import OffPolicy, OffPolicyConfig
 from drlrun.core.errors import require
 from drlrun.core.registry import register
+from drlrun.core.seeds import child_seed
 from drlrun.core.settings import Count, Fraction, PositiveFraction, Range
 from drlrun.data.priorities import Priorities
 from drlrun.data.transitions import Transitions
 from drlrun.maths.distributions import pick
 from drlrun.maths.losses import huber_error, squared_error
+from drlrun.maths.noise import StickyNoise
 from drlrun.maths.returns import td_target
 from drlrun.maths.schedules import ramp
 from drlrun.nets.policies import QPolicy
 from drlrun.nets.value_policies import DuelingQPolicy
+from drlrun.parts.exploration import Explorer
 from drlrun.parts.target import Target
 from drlrun.tape import tape
 
@@ -28,6 +31,7 @@ class DQNConfig(OffPolicyConfig):
     epsilon_start: Fraction
     epsilon_end: Fraction
     epsilon_fraction: Fraction
+    stickiness: Fraction
     loss: Literal["squared", "huber"]
     replay: bool
     target_network: bool
@@ -77,6 +81,10 @@ class DQN(OffPolicy):
         if self.target:
             self.periodic[config.target_every] = self.move_target
         self.replay.look_ahead(config.n_step, config.gamma)
+        if config.stickiness:  # random actions that are held for a while go further than those that dither
+            shape = blueprint.env.num_envs, blueprint.spaces.actions.width
+            self.sticky_noise = StickyNoise(child_seed(blueprint.seed, "exploration"), config.stickiness, *shape)
+            self.explorer = Explorer(self.architecture, self.sticky_noise)
         if config.prioritized:
             self.replay.priorities = Priorities(self.replay.capacity, config.priority_exponent)
 

@@ -31,7 +31,7 @@ class FQIConfig(GradientConfig):
 
     def unused(self) -> dict[str, str]:
         if self.dataset:
-            keys = "algo.dataset_steps", "algo.expert", "algo.expert_epsilon", "env.normalize_rewards", "env.num_envs"
+            keys = "algo.dataset_steps", "algo.expert", "algo.expert_epsilon", "env.num_envs"
             return dict.fromkeys(keys, "algo.dataset gives the data, so none is collected")
         return {} if self.expert else {"algo.expert_epsilon": "without algo.expert, every action is random"}
 
@@ -58,6 +58,7 @@ class FQI(Agent):
             self.replay = Replay(blueprint.spaces, self.config.dataset_steps, blueprint.env.num_envs)
         else:
             self.experience.normalize_by(blueprint.dataset.observations)
+            self.experience.scale_rewards_by(blueprint.dataset)
 
     def learn(self) -> Metrics:
         missing = self.config.dataset_steps - self.experience.steps

@@ -41,7 +41,7 @@ class MAMLConfig(GradientConfig):
             )
 
     def unused(self) -> dict[str, str]:
-        keys = ("lr", "lr_schedule", "optimizer", "max_grad_norm") if self.start == "random" else ()
+        keys = ("lr", "lr_schedule", "optimizer", "max_grad_norm", "weight_decay") if self.start == "random" else ()
         return {f"algo.{key}": "a random start is never updated" for key in keys} | {
             "env.normalize_rewards": "maml has no critic to scale them for; see estimator.normalize",
             "env.compiled": "each task is a Gymnasium env of its own",

@@ -115,5 +115,5 @@ class NPG(OnPolicy):
     def unused(cls, blueprint: Blueprint[NPGConfig]) -> dict[str, str]:
         unused = super().unused(blueprint)
         if reason := unused.get("algo.value_lr"):  # only the critic has an optimiser to choose
-            unused |= {"algo.optimizer": reason, "algo.max_grad_norm": reason}
+            unused |= dict.fromkeys(["algo.optimizer", "algo.max_grad_norm", "algo.weight_decay"], reason)
         return unused

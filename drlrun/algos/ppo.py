@@ -8,6 +8,7 @@ from drlrun.algos.agent import Blueprint, Metrics
 from drlrun.algos.on_policy import Estimates, OnPolicy, OnPolicyConfig
 from drlrun.core.registry import register
 from drlrun.core.settings import Count, NonNegative, Positive
+from drlrun.data.metrics import joined
 from drlrun.data.minibatches import update_in_epochs
 from drlrun.maths.losses import approximate_kl, squared_error
 from drlrun.tape import tape
@@ -17,6 +18,7 @@ from drlrun.tape import tape
 class PPOConfig(OnPolicyConfig):
     rollout_steps: Count
     epochs: Count
+    estimate_every: Count | None
     batch_size: Count
     clip: Positive
     entropy_weight: NonNegative
@@ -35,9 +37,16 @@ class PPO(OnPolicy):
         self.batch_size = min(self.config.batch_size, self.config.rollout_steps * blueprint.env.num_envs)
 
     def learn(self) -> Metrics:
+        config = self.config
         rollout = self.collect()  # by the current policy, which becomes π_old
         batch, metrics = self.estimate(rollout)  # each step's log π_old(a|s), advantage and target for V
-        return metrics | update_in_epochs(self.update, batch, self.batch_size, self.learning_noise, self.config.epochs)
+        updates, every = [], config.estimate_every or config.epochs
+        for done in range(0, config.epochs, every):
+            if done:  # the critic has learned since, so its advantages are better; π_old stays
+                batch = self.estimate(rollout)[0]._replace(log_probs=batch.log_probs)
+            epochs = min(every, config.epochs - done)
+            updates.append(update_in_epochs(self.update, batch, self.batch_size, self.learning_noise, epochs))
+        return metrics | joined(updates)
 
     @tape
     def update(self, batch: Estimates) -> Metrics:

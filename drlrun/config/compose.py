@@ -23,9 +23,10 @@ from drlrun.core.registry import lookup
 from drlrun.core.settings import Location
 from drlrun.envs.make import Spaces, describe
 from drlrun.envs.settings import EnvConfig
-from drlrun.nets.encoders import default_network
+from drlrun.nets.encoders import default_network, is_small
 
-FOLLOW_WEIGHTS = ("network", "env.normalize_observations")  # the settings that a run's weights only make sense with
+# The settings that a run's weights only make sense with.
+FOLLOW_WEIGHTS = ("network", "env.normalize_observations", "env.normalizer")
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Composer:
         parts, requests = choose_parts(files, usual, [base, algo, *tuning], requests)
         hydra[CHOICES] = choices = choices | {"estimator": None} | parts
         part_files = [Layer.of(group, files.named(group, name)) for group, name in parts.items()]
-        algo = _for_network(algo, part_files[0].values["network.name"])
+        algo = _for_network(algo, part_files[0].values["network.name"], spaces)
 
         merged = Merged(base, *part_files, algo, *tuning, _cleared(agent.Config, requests), *requests)
         settled = {"env.action_mask": bool(spaces.observations.mask_size)}
@@ -106,8 +107,14 @@ def _inherited(init_from: Any) -> list[Layer]:
     return [Layer("init_from", {"network": {}} | values, {"default_network": values.get("network.name")})]
 
 
-def _for_network(algo: Layer, network: str) -> Layer:
-    """An algorithm's file is written for any network, and each takes the keys that it has."""
+def _for_network(algo: Layer, network: str, spaces: Spaces) -> Layer:
+    """An algorithm's file is written for any network, and each takes the keys that it has.
+
+    Its `default_hidden` gives an mlp's layers for a small env, and for any other.
+    """
+    if network == "mlp" and (hidden := algo.chosen.get("default_hidden")):
+        small, large = hidden
+        algo = dataclasses.replace(algo, values={"network.hidden": small if is_small(spaces) else large} | algo.values)
     known = [f"network.{name}" for name in field_types(lookup("network", network).Config)]
     return dataclasses.replace(algo, values=without(algo.values, "network") | only(algo.values, *known))
 

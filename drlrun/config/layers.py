@@ -9,7 +9,7 @@ from drlrun.config.values import Values, dotted, nest, stacked
 from drlrun.core.errors import require
 
 EXPERIMENT, TYPED = "experiment", "command line"
-_NOT_SETTINGS = (*GROUPS, "default_estimator", "default_network", "arm", "preset_keys")
+_NOT_SETTINGS = (*GROUPS, "default_estimator", "default_network", "default_hidden", "arm", "preset_keys")
 
 
 @dataclass(frozen=True)

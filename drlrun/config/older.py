@@ -29,6 +29,11 @@ ADDED: Values = {
     "env.own_returns": False,
     "eval.seed": None,
     "eval.advice": False,
+    "env.normalizer": "classic",
+    "network.rms_norm": False,
+    "algo.weight_decay": 0.0,
+    "algo.estimate_every": None,
+    "algo.stickiness": 0.0,
 }
 
 

@@ -36,8 +36,6 @@ class Experience:
     the one that collected it.
     """
 
-    tape_opaque = True
-
     def __init__(
         self, envs: Envs, config: EnvConfig, gamma: float, statistics: Statistics, reward: RewardFunction | None
     ) -> None:
@@ -47,6 +45,7 @@ class Experience:
         self.relabel = Relabeller(reward, config.num_envs, gamma) if reward else None
         self.reward_scale = torch.tensor(1.0)
         self._returns = self.relabel.tally if self.relabel else self.tally
+        self._classic = config.normalizer == "classic"
         self._begun = False
 
     @property
@@ -65,6 +64,7 @@ class Experience:
     @contextmanager
     def visiting(self, task: EnvConfig, seed: int) -> Iterator[Collector]:
         """Other envs, whose steps and episodes count as ours. They move no statistics."""
+        self.refresh()
         with closing(GymEnvs(replace(task, num_envs=self.config.num_envs), seed)) as envs:
             yield Collector(envs, self.tally)
 
@@ -72,6 +72,14 @@ class Experience:
         """Count in observations that came from elsewhere, such as a dataset, with effect at once."""
         self.statistics.observe(observations)
         self.statistics.refresh()
+
+    def scale_rewards_by(self, dataset: Transitions) -> None:
+        """Take the scale from steps that came from elsewhere, one episode after another."""
+        if self.config.normalize_rewards and not self._classic:
+            tally = Tally(1, self.tally.gamma)
+            tally.add(dataset.rewards[:, None], dataset.terminated[:, None], dataset.truncated[:, None])
+            tally.settle()
+            self.reward_scale.copy_(tally.spread())
 
     @tape
     def refresh(self) -> None:
@@ -120,7 +128,7 @@ class Experience:
 
     @tape
     def _rescale(self) -> None:
-        self.reward_scale.copy_(self._returns.spread())
+        self.reward_scale.copy_(self._returns.spread(self._classic))
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = {"reward_scale": self.reward_scale, ENVS + "steps": self.tally.steps}
@@ -129,4 +137,5 @@ class Experience:
             if tally:
                 tally.settle()
                 tensors |= {prefix + "sums": tally.sums, prefix + "moments": tally.moments}
+                tensors |= {} if self._classic else {prefix + "peak": tally.peak}
         return tensors

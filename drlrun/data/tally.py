@@ -9,6 +9,7 @@ from drlrun.data.info import InfoLog
 from drlrun.tape import tape
 
 MOST_WAITING = 256  # rollouts; they are counted in bulk, since one may be a single step
+LARGEST_RETURN = 10  # once scaled
 
 
 class Episode(NamedTuple):
@@ -19,13 +20,12 @@ class Episode(NamedTuple):
 
 
 class Tally:
-    tape_opaque = True
-
     def __init__(self, num_envs: int, gamma: float, info_keys: list[str] | None = None) -> None:
         self.gamma, self.info = gamma, InfoLog(info_keys or [])
         self.steps = torch.tensor(0)
         self.sums = torch.zeros(4, num_envs, dtype=torch.float64)  # total, length, discounted total, trace R ← γR + r
         self.moments = torch.zeros(3, dtype=torch.float64)  # Σ 1, Σ R and Σ R² over all steps
+        self.peak = torch.zeros((), dtype=torch.float64)  # the largest |R|
         self.waiting: list[tuple[Tensor, Tensor, Tensor]] = []
         self.records: list[Tensor] = []  # what `_count` returned, as [time, 5, env], until it is read
         self.own: Tally | None = None  # of the env's own rewards, if a wrapper changes those that are learned from
@@ -44,7 +44,7 @@ class Tally:
         self.records.append(self._count.scan(rewards, terminated, truncated, numbers))
 
     def settle(self) -> None:
-        """Bring `sums` and `moments` up to date."""
+        """Bring `sums`, `moments` and `peak` up to date."""
         if self.waiting:
             first, *later = self.waiting
             rewards, *ends = map(torch.cat, zip(first, *later, strict=True)) if later else first
@@ -86,11 +86,17 @@ class Tally:
             for number, total, length, discounted, _ in records[times, :, envs].tolist()
         ]
 
-    def spread(self) -> Tensor:
-        """The standard deviation of the discounted return so far, or 1 while there is none to speak of."""
+    def spread(self, classic: bool = False) -> Tensor:
+        """The standard deviation of the discounted return so far, or 1 while there is none to speak of.
+
+        Unless `classic`, the largest return sets a floor. Rare rewards would else be blown up, and constant ones
+        would keep their units.
+        """
         count, total, squares = self.moments
         variance = (squares - total * total / count) / count
-        return torch.where(variance > 1e-6 * squares / count, variance.sqrt(), 1.0)
+        if classic:
+            return torch.where(variance > 1e-6 * squares / count, variance.sqrt(), 1.0)
+        return torch.where(self.peak > 0, variance.clamp(min=0).sqrt().maximum(self.peak / LARGEST_RETURN), 1.0)
 
     @tape
     def _count(self, rewards: Tensor, terminated: Tensor, truncated: Tensor, numbers: Tensor) -> Tensor:
@@ -101,4 +107,5 @@ class Tally:
         sums = torch.stack([total + rewards, length + 1, discounted + self.gamma**length * rewards, trace])
         self.sums.copy_(torch.where(running, torch.where(ends, 0.0, sums), self.sums))
         self.moments.add_(torch.where(running, torch.stack([torch.ones_like(trace), trace, trace * trace]), 0.0).sum(1))
+        self.peak.copy_(self.peak.maximum(torch.where(running, trace.abs(), 0.0).amax()))
         return torch.cat([torch.where(ends, numbers, -1).double()[None], sums])

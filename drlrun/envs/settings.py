@@ -1,7 +1,7 @@
 """The `env` section of the config."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from drlrun.core.settings import Count, Range, Settings
 from drlrun.envs.ids import anchored, vouch_for
@@ -16,6 +16,7 @@ class EnvConfig(Settings):
     wrappers: list[Any]
     normalize_observations: bool
     normalize_rewards: bool
+    normalizer: Literal["unit_free", "classic"]
     finite_horizon: bool
     action_mask: bool | None  # composing a run settles it
     compiled: bool

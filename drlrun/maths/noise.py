@@ -71,6 +71,21 @@ class CorrelatedNoise(Noise):
         return self.last.copy_(self.correlation * self.last + fresh)
 
 
+class StickyNoise(Noise):
+    """Gumbel draws of one shape, each row of which stays as it was with probability `stickiness`.
+
+    A uniform choice that is made with them repeats the one before, for as long as that is allowed.
+    """
+
+    def __init__(self, seed: int, stickiness: float, *shape: int) -> None:
+        super().__init__(seed)
+        self.stickiness = stickiness
+        self.last = nn.Buffer(super().gumbel(*shape))
+
+    def gumbel(self, *shape: int) -> Tensor:
+        return self.last.copy_(torch.where(self.chance(self.stickiness, self.last), self.last, super().gumbel(*shape)))
+
+
 def _high_bits(z: Tensor, shift: int) -> Tensor:
     """An unsigned right shift."""
     return (z >> shift) & (2 ** (64 - shift) - 1)

@@ -33,17 +33,17 @@ class Dynamics(nn.Module):
         super().__init__()
         outcomes, actions = architecture.features.inputs.size + 1, architecture.actions.width
         self.members = nn.ModuleList(Network(architecture, outcomes + 1, actions) for _ in range(size))
-        self.outcomes = Normalizer(outcomes)
+        self.outcomes = Normalizer(outcomes, classic=architecture.features.classic)
 
     def predict(self, member: int, features: Tensor, actions: Tensor) -> Prediction:
         standardized, logits = self._outputs(member, features, actions)
-        outcomes = self.outcomes.shift + standardized / self.outcomes.scale
+        outcomes = self.outcomes.restored(standardized)
         return Prediction(features + outcomes[:, :-1], outcomes[:, -1], logits.sigmoid())
 
     def loss(self, member: int, step: Step) -> Tensor:
         """The outcomes' squared error, plus the cross-entropy of termination."""
         standardized, logits = self._outputs(member, step.features, step.actions)
-        targets = (step.outcomes - self.outcomes.shift) * self.outcomes.scale  # unclipped: a rare reward matters most
+        targets = self.outcomes.standardized(step.outcomes)  # unbounded: a rare reward matters most
         return squared_error(standardized, targets) + (softplus(logits) - step.terminated * logits).mean()
 
     def _outputs(self, member: int, features: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,9 +10,11 @@ from torch import Tensor, nn
 
 from drlrun.core.registry import register
 from drlrun.core.settings import Configurable, Range, Settings
+from drlrun.envs.make import Spaces
 from drlrun.envs.observations import Observations
-from drlrun.nets.features import Inputs
+from drlrun.nets.features import Features, Inputs
 
+SMALL = 9  # inputs and outputs together
 ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU, "silu": nn.SiLU, "gelu": nn.GELU}
 
 
@@ -25,6 +27,7 @@ class NetworkConfig(Settings):
 class LayersConfig(NetworkConfig):
     hidden: list[Annotated[int, Range(1, 8192, "a whole number from 1 to 8192")]]
     activation: Literal["tanh", "relu", "elu", "silu", "gelu"]
+    rms_norm: bool
 
 
 class Encoder(nn.Module, Configurable):
@@ -54,6 +57,13 @@ class Linear(Encoder):
         return features
 
 
+class RMSNorm(nn.Module):
+    """x / √mean(x²), over each row. It bounds what a network says of inputs unlike any that it was fitted to."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return rows * (rows.square().mean(-1, keepdim=True) + 1e-5).rsqrt()
+
+
 @register("network", "mlp")
 class MLP(Encoder):
     """Fully connected layers."""
@@ -64,7 +74,8 @@ class MLP(Encoder):
         super().__init__(config, inputs)
         self.layers = nn.Sequential()
         for fan_in, self.width in itertools.pairwise([inputs.size, *config.hidden]):
-            self.layers.extend([nn.Linear(fan_in, self.width), ACTIVATIONS[config.activation]()])
+            norm = [RMSNorm()] if config.rms_norm else []
+            self.layers.extend([nn.Linear(fan_in, self.width), *norm, ACTIVATIONS[config.activation]()])
 
     def forward(self, features: Tensor) -> Tensor:
         return self.layers(features)
@@ -105,3 +116,8 @@ class CNN(Encoder):
 
 def default_network(observations: Observations) -> str:
     return "cnn" if observations.of_kind("image") else "mlp"
+
+
+def is_small(spaces: Spaces) -> bool:
+    """Whether narrow layers will do."""
+    return Features(spaces.observations, normalize=False).inputs.size + spaces.actions.width <= SMALL

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from drlrun.core.registry import lookup
 from drlrun.envs.actions import Actions
 from drlrun.envs.make import Spaces
+from drlrun.envs.settings import EnvConfig
 from drlrun.nets.encoders import NetworkConfig
 from drlrun.nets.features import Features
 
@@ -21,9 +22,10 @@ class Architecture:
     actions: Actions
 
     @classmethod
-    def of(cls, config: NetworkConfig, spaces: Spaces, normalize: bool) -> "Architecture":
+    def of(cls, config: NetworkConfig, spaces: Spaces, env: EnvConfig) -> "Architecture":
         memory_size = lookup("network", config.name).memory_size(config)
-        return cls(config, Features(spaces.observations, normalize, memory_size), spaces.actions)
+        features = Features(spaces.observations, env.normalize_observations, memory_size, env.normalizer == "classic")
+        return cls(config, features, spaces.actions)
 
 
 class Network(nn.Module):

@@ -50,10 +50,12 @@ class Optimizer(nn.Module):
         learning_rate: Callable[[], Tensor | float],
         method: Method = "adam",
         max_grad_norm: float | None = None,
+        weight_decay: float = 0.0,
     ) -> None:
         super().__init__()
         self.trained = tuple(parameter for parameter in parameters if parameter.requires_grad)
         self.learning_rate, self.method, self.max_grad_norm = learning_rate, method, max_grad_norm
+        self.weight_decay = weight_decay
         weights = flatten(self.trained)
         self.register_buffer("count", torch.tensor(0))
         if method == "adam":
@@ -75,6 +77,9 @@ class Optimizer(nn.Module):
         if self.max_grad_norm:
             gradient = gradient * (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
         self.count.add_(1)
+        if self.weight_decay:  # apart from the gradient, as in AdamW
+            for weights in stretches(self.trained):
+                weights.mul_(1 - self.learning_rate() * self.weight_decay)
         if self.method == "adam":
             self._adam(gradient)
         else:

@@ -77,7 +77,7 @@ def _require_same_encoding(source: RunConfig, config: RunConfig) -> None:
     )
     theirs, ours = (
         {f"network.{key}": value for key, value in vars(each.network).items()}
-        | {"env.normalize_observations": each.env.normalize_observations}
+        | {"env.normalize_observations": each.env.normalize_observations, "env.normalizer": each.env.normalizer}
         for each in (source, config)
     )
     for key, value in theirs.items():

@@ -42,6 +42,7 @@ class Clock(gym.Env):
 
 gym.register("Clock-v0", Clock, max_episode_steps=3)
 CLOCK = ["env.id=Clock-v0", "network=linear"]
+ONE_ENV = "env.num_envs=1"
 STACKED = ["env.kwargs.picture=[6,5]", "env.wrappers=[{FrameStackObservation:{stack_size:4}}]"]
 PICTURES = {"plain": ["env.kwargs.picture=[5,5,3]"], "stacked": STACKED}
 
@@ -98,7 +99,7 @@ def test_n_step_stretches_match_a_walk_through_the_history(endings, num_envs, ca
 
 
 def test_a_stretch_does_not_run_into_an_episode_that_began_at_a_resume():
-    overrides = "algo=dqn", *CLOCK, "env.max_episode_steps=50", "total_steps=8"
+    overrides = "algo=dqn", *CLOCK, ONE_ENV, "env.max_episode_steps=50", "total_steps=8"
     agent, resumed = build(*overrides), build(*overrides)
     agent.iterate()
     assert restore_agent(resumed, agent_state(agent) | {"collector.observations": np.array([[77.0]], np.float32)})
@@ -118,7 +119,8 @@ def test_rows_are_drawn_in_proportion_to_their_priorities(capacity):
 
 
 def test_a_new_row_gets_the_highest_priority_so_far():
-    agent = build("algo=dqn", *CLOCK, "algo.prioritized=true", "algo.priority_exponent=1", "algo.train_every=2")
+    overrides = "algo.prioritized=true", "algo.priority_exponent=1", "algo.train_every=2"
+    agent = build("algo=dqn", *CLOCK, ONE_ENV, *overrides)
     agent.iterate()
     agent.replay.priorities.revise(torch.tensor([0, 1]), torch.tensor([7.0, 0.25]))
     agent.iterate()
@@ -162,7 +164,7 @@ def test_a_run_on_stacked_images_resumes_exactly():
 @pytest.mark.parametrize("observations", ["image_and_vector", "everything"])
 def test_images_beside_numbers_are_stored_as_bytes_and_come_back_whole(observations):
     overrides = "algo=dqn", "env.id=tests.toy_envs:Noisy-v0", f"env.kwargs.observations={observations}"
-    agent, resumed = (build(*overrides, "algo.buffer_size=100") for _ in range(2))
+    agent, resumed = (build(*overrides, ONE_ENV, "algo.buffer_size=100") for _ in range(2))
     rollout = agent.collect_steps(30, agent.act_randomly)
     agent.replay.add(rollout)
     restore_agent(resumed, agent_state(agent))
@@ -180,7 +182,7 @@ def test_a_million_atari_steps_take_little_more_than_a_million_frames():
 
 @pytest.mark.parametrize("picture", [[], STACKED])
 def test_the_memory_check_counts_what_is_allocated(picture):
-    agent = build("algo=dqn", *CLOCK, *picture, "algo.buffer_size=1000")
+    agent = build("algo=dqn", *CLOCK, *picture, ONE_ENV, "algo.buffer_size=1000")
     allocated = sum(buffer.nbytes for buffer in agent.replay.buffers())
     assert Replay.bytes_needed(agent.blueprint.spaces, 1000) == pytest.approx(allocated, abs=64)
 

@@ -55,7 +55,7 @@ def test_images_are_the_same_tensor_in_either_order_and_scaled_once():
 @pytest.mark.parametrize("shape", [(3, 40, 60), (36, 36, 1), (4, 84, 84), (10, 10, 4), (20, 35), (2, 2, 1)])
 def test_the_cnn_fits_any_image(shape):
     inputs = Features(Observations(spaces.Box(0, 255, shape, np.uint8)), normalize=False).inputs
-    cnn = CNN(LayersConfig(name="cnn", hidden=[7], activation="relu"), inputs)
+    cnn = CNN(LayersConfig(name="cnn", hidden=[7], activation="relu", rms_norm=False), inputs)
     assert cnn(torch.zeros(2, inputs.size)).shape == (2, 7)
 
 

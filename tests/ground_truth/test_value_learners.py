@@ -1,14 +1,14 @@
 """The learners that sample, against values from plain backups and updates worked out in NumPy."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 import torch
 
-from drlrun.algos.fqi import FQI
+from drlrun.config.jobs import compose_run
 from drlrun.data.experts import FunctionExpert, PolicyExpert
 from drlrun.data.transitions import Transitions
+from drlrun.envs.make import describe
+from drlrun.run.build import build_agent
 from drlrun.run.diagnostics import exact_scores, predicted_returns
 from tests.ground_truth.tables import TABLES, mean, solve
 from tests.support import build, trained
@@ -16,7 +16,9 @@ from tests.support import build, trained
 GAMMA = 0.8
 SLIPPERY = TABLES["slippery"]
 STATES = torch.arange(3.0)[:, None]
-TABULAR = ["env.id=Table-v0", "network=linear", f"algo.gamma={GAMMA}", "algo.lr=0.02", "algo.lr_schedule=linear"]
+TABLE = ["env.id=Table-v0", "network=linear", f"algo.gamma={GAMMA}", "env.normalize_rewards=false"]
+TABULAR = [*TABLE, "algo.lr=0.02", "algo.lr_schedule=linear"]
+PLAIN_DQN = ["algo=dqn", "algo.n_step=1", "algo.dueling=false", "algo.stickiness=0"]
 SAMPLED = [*TABULAR, "env.num_envs=16", "total_steps=12000"]
 RANDOM = ["algo.epsilon_end=1"]
 REPLAYED = [*RANDOM, "algo.train_every=64", "algo.updates_per_train=8", "algo.warmup_steps=64"]
@@ -51,10 +53,10 @@ def every_outcome():
         ["algo=online_q", *RANDOM],
         ["algo=fitted_policy_iteration", *REPLAYED],
         ["algo=fqi", "total_steps=15", "algo.dataset_steps=12000"],
-        ["algo=dqn", *REPLAYED],
-        ["algo=dqn", *REPLAYED, "algo.double=false", "algo.dueling=true", "algo.tau=0.1", "algo.target_every=64"],
-        ["algo=dqn", *REPLAYED, "algo.replay=false", "algo.target_network=false"],
-        ["algo=dqn", *REPLAYED, "algo.prioritized=true", "algo.priority_correction=1"],
+        [*PLAIN_DQN, *REPLAYED],
+        [*PLAIN_DQN, *REPLAYED, "algo.double=false", "algo.dueling=true", "algo.tau=0.1", "algo.target_every=64"],
+        [*PLAIN_DQN, *REPLAYED, "algo.replay=false", "algo.target_network=false"],
+        [*PLAIN_DQN, *REPLAYED, "algo.prioritized=true", "algo.priority_correction=1"],
     ],
     ids=" ".join,
 )
@@ -63,15 +65,20 @@ def test_random_play_teaches_the_optimal_q(overrides):
     np.testing.assert_allclose(q_of(trained(*given.values()).policy), solve(SLIPPERY, GAMMA), atol=0.04)
 
 
+def test_values_that_were_learned_from_scaled_rewards_come_back_in_the_envs_units():
+    agent = trained(*PLAIN_DQN, *(word for word in SAMPLED if "normalize" not in word), *REPLAYED)
+    assert agent.experience.reward_scale < 0.5
+    np.testing.assert_allclose(predicted_returns(agent, STATES), np.max(solve(SLIPPERY, GAMMA), 1), atol=0.04)
+
+
 def test_n_step_targets_lean_toward_the_value_of_the_policy_that_played():
-    agent = trained("algo=dqn", *SAMPLED, *REPLAYED, "algo.n_step=30")
+    agent = trained("algo=dqn", "algo.stickiness=0", *SAMPLED, *REPLAYED, "algo.n_step=30")
     np.testing.assert_allclose(q_of(agent.policy), solve(SLIPPERY, GAMMA, mean), atol=0.04)
 
 
 def test_each_iteration_of_fqi_is_one_backup():
-    overrides = ["algo=fqi", *TABULAR[:3], "algo.optimizer=sgd", "algo.lr=0.1", "algo.lr_schedule=constant"]
-    blueprint = build(*overrides, "algo.batch_size=2048", "algo.updates_per_train=300").blueprint
-    agent = FQI(dataclasses.replace(blueprint, dataset=every_outcome()))
+    overrides = ["algo=fqi", *TABLE, "algo.optimizer=sgd", "algo.lr=0.1", "algo.lr_schedule=constant"]
+    agent = build(*overrides, "algo.batch_size=2048", "algo.updates_per_train=300", dataset=every_outcome())
     agent.optimizer.weights.zero_()
     for backups in (1, 2, 3):
         agent.iterate()
@@ -81,9 +88,8 @@ def test_each_iteration_of_fqi_is_one_backup():
 
 def test_fqi_collects_with_its_expert_and_strays_at_the_rate_set():
     sizes = "total_steps=1", "algo.dataset_steps=2000", "env.num_envs=8"
-    blueprint = build("algo=fqi", *TABULAR, *sizes).blueprint
-    config = dataclasses.replace(blueprint.algo, expert="right", expert_epsilon=0.4)
-    agent = FQI(dataclasses.replace(blueprint, algo=config, expert=FunctionExpert(lambda _: 1, blueprint.spaces)))
+    config = compose_run(["algo=fqi", *TABULAR, *sizes, "algo.expert=cartpole", "algo.expert_epsilon=0.4"])
+    agent = build_agent(config, expert=FunctionExpert(lambda _: 1, describe(config.env)))
     actions = finish(agent).replay.stored.actions
     assert len(actions) == 2000
     assert actions.float().mean() == pytest.approx(0.8, abs=0.03)
@@ -91,7 +97,7 @@ def test_fqi_collects_with_its_expert_and_strays_at_the_rate_set():
 
 def test_one_round_of_fitted_policy_iteration_finds_the_first_policys_q():
     sizes = "total_steps=6000", "algo.train_every=6000", "algo.updates_per_train=1500", "algo.batch_size=256"
-    agent = build("algo=fitted_policy_iteration", *TABULAR[:3], *RANDOM, *sizes, "algo.lr=0.003", "env.num_envs=16")
+    agent = build("algo=fitted_policy_iteration", *TABLE, *RANDOM, *sizes, "algo.lr=0.003", "env.num_envs=16")
     agent.optimizer.weights.zero_()  # so the greedy action is 0 everywhere
     agent.iterate()
     np.testing.assert_allclose(q_of(agent.policy), solve(SLIPPERY, GAMMA, lambda row: row[0]), atol=0.04)
@@ -100,7 +106,7 @@ def test_one_round_of_fitted_policy_iteration_finds_the_first_policys_q():
 @pytest.mark.parametrize("target", ["monte_carlo", "td", "lambda"])
 def test_policy_evaluation_finds_the_uniform_policys_values(target):
     sizes = "total_steps=16000", "env.num_envs=32", "algo.lr=0.002"
-    agent = trained("algo=policy_evaluation", *TABULAR[:3], *sizes, f"estimator.value_target={target}")
+    agent = trained("algo=policy_evaluation", *TABLE, *sizes, f"estimator.value_target={target}")
     expected = np.mean(solve(SLIPPERY, GAMMA, mean), 1)
     np.testing.assert_allclose(predicted_returns(agent, STATES), expected, atol=0.03)
     assert exact_scores(agent) == pytest.approx({"exact/policy_value": expected[0], "exact/value_error": 0}, abs=0.02)
@@ -111,7 +117,14 @@ def test_at_a_time_limit_only_bootstrapping_counts_what_would_follow(target, exp
     env = "env.id=Table-v0", "env.kwargs.name=fountain", "env.max_episode_steps=3", "algo.gamma=0.5"
     sizes = "total_steps=3000", "algo.steps_per_batch=192", "algo.lr=0.05", "env.num_envs=16"
     teacher = trained("algo=value_iteration", *env)
-    overrides = "algo=policy_evaluation", "network=linear", *env, *sizes, f"estimator.value_target={target}"
+    overrides = (
+        "algo=policy_evaluation",
+        "network=linear",
+        "env.normalize_rewards=false",
+        *env,
+        *sizes,
+        f"estimator.value_target={target}",
+    )
     agent = build(*overrides, expert=PolicyExpert(teacher.policy, teacher.blueprint.spaces))
     assert predicted_returns(finish(agent), STATES[:1]).item() == pytest.approx(expected, abs=0.02)
     assert exact_scores(agent)["exact/value_error"] < 0.02
@@ -120,7 +133,7 @@ def test_at_a_time_limit_only_bootstrapping_counts_what_would_follow(target, exp
 @pytest.mark.parametrize(("double", "kind"), [(False, "squared"), (True, "huber")])
 def test_dqns_loss_and_priorities_match_numpy(double, kind):
     options = f"algo.double={double}", "algo.prioritized=true", "algo.priority_exponent=0.5", "algo.batch_size=64"
-    agent = build("algo=dqn", *TABULAR, *options, f"algo.loss={kind}")
+    agent = build(*PLAIN_DQN, "env.num_envs=1", *TABULAR, *options, f"algo.loss={kind}")
     online, target = np.array([[0.0, 3], [2, 1], [-1, 0.5]]), np.array([[4.0, 1], [0, 2], [1.5, -2]])
     for network, table in ((agent.policy, online), (agent.target.network, target)):
         network.head.weight.data.copy_(torch.from_numpy(table.T))
@@ -153,9 +166,12 @@ def test_the_dueling_value_is_the_mean_of_q():
 
 
 def test_dqn_without_replay_and_target_network_is_online_q():
-    shared = *TABULAR[:3], *RANDOM, "algo.optimizer=sgd", "algo.lr_schedule=constant", "total_steps=300"
+    shared = *TABLE, *RANDOM, "algo.optimizer=sgd", "algo.lr_schedule=constant", "total_steps=300"
     plain = "algo.replay=false", "algo.target_network=false", "algo.train_every=1", "algo.warmup_steps=0"
-    agents = build("algo=online_q", *shared, "algo.lr=0.05"), build("algo=dqn", *shared, *plain, "algo.lr=0.05")
+    agents = (
+        build("algo=online_q", *shared, "algo.lr=0.05"),
+        build(*PLAIN_DQN, "env.num_envs=1", *shared, *plain, "algo.lr=0.05"),
+    )
     for agent in agents:
         agent.optimizer.weights.zero_()
     np.testing.assert_allclose(*(q_of(finish(agent).policy) for agent in agents), atol=1e-5)
@@ -166,7 +182,7 @@ def test_dqn_without_replay_and_target_network_is_online_q():
 def test_each_period_counts_env_steps(num_envs, target_every, moves):
     """With the online network held still, each soft update leaves the share 1 − τ of the gap."""
     periods = "algo.train_every=10", f"algo.target_every={target_every}", "algo.warmup_steps=0", "algo.tau=0.002"
-    agent = build("algo=dqn", *TABULAR[:3], *periods, "algo.lr=1e-30", f"env.num_envs={num_envs}", "total_steps=5010")
+    agent = build("algo=dqn", *TABLE, *periods, "algo.lr=1e-30", f"env.num_envs={num_envs}", "total_steps=5010")
     agent.policy.head.bias.data.zero_()
     agent.target.network.head.bias.fill_(1)
     finish(agent)

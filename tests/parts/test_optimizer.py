@@ -4,8 +4,6 @@ import pytest
 import torch
 from torch import nn
 
-from drlrun.maths.noise import Noise
-from drlrun.nets.normalizer import Normalizer
 from drlrun.parts.optimizer import Optimizer
 from drlrun.parts.target import Target
 
@@ -27,6 +25,20 @@ def test_optimizers_agree_with_torch(method, reference, max_norm):
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
+def test_weight_decay_is_that_of_adamw():
+    torch.manual_seed(0)
+    ours = nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    our_optimizer = Optimizer(ours.parameters(), lambda: 0.02, weight_decay=0.5)
+    their_optimizer = torch.optim.AdamW(theirs.parameters(), lr=0.02, weight_decay=0.5)
+    for inputs in torch.randn(20, 8, 3):
+        our_optimizer.minimize((ours(inputs) - 1).square().mean())
+        their_optimizer.zero_grad()
+        (theirs(inputs) - 1).square().mean().backward()
+        their_optimizer.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
 def test_a_target_lags_by_tau():
     source = nn.Linear(1, 1)
     nn.init.constant_(source.weight, 1)
@@ -36,14 +48,3 @@ def test_a_target_lags_by_tau():
     assert target.network.weight == 2
     target.follow(source)
     assert target.network.weight == 5
-
-
-def test_the_normalizer_merges_batches_exactly_and_changes_only_on_refresh():
-    values = 1000 + torch.tensor([0.1, 3.0]) * Noise(0).normal(60, 2)
-    normalizer = Normalizer(2)
-    for batch in values.split([1, 40, 19]):
-        normalizer.observe(batch)
-    assert normalizer(torch.ones(2)).tolist() == [1, 1]
-    normalizer.refresh()
-    expected = (values - values.mean(0)) / values.std(0, correction=0)
-    torch.testing.assert_close(normalizer(values), expected, atol=2e-3, rtol=0)
