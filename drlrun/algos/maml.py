@@ -23,7 +23,7 @@ from drlrun.parts.batch_size import size_of_batch
 
 @dataclass(frozen=True, kw_only=True)
 class MAMLConfig(GradientConfig):
-    tasks: dict[str, Any]
+    tasks: dict[str, list[Any]]
     eval_tasks: Count
     episodes_per_batch: Count
     adapt_steps: Count

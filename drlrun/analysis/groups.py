@@ -18,7 +18,7 @@ class Group:
 
     @property
     def env(self) -> str:
-        return self.settings["env.id"]
+        return self.settings["env.id"].removeprefix("__main__:")  # of a class in a notebook or a script
 
     @property
     def preset_keys(self) -> list[str]:

@@ -32,8 +32,6 @@ if TYPE_CHECKING:
     from drlrun.tools.playback import Playback
 
 WATCHED_EPISODES = 3
-SWEEP_EPISODES = 100
-SWEEP_SEED = 1_000_000  # no usual run's own, whose episodes chose its best policy
 SWEEP_FOLDER = "evaluation"
 
 
@@ -86,10 +84,10 @@ def _sweep(arguments: argparse.Namespace, changes: dict[str, Any]) -> int:
         from drlrun.analysis.comparison import compare
         from drlrun.analysis.runs import RETURN, TRAINING_RETURN, load_results
         from drlrun.cli.compare import report
-        from drlrun.tools.rescore import rescore
+        from drlrun.tools.rescore import EPISODES, SEED, rescore
 
     runs, console = load_results(arguments.run, [TRAINING_RETURN]), Console(stderr=True)
-    episodes, seed = arguments.episodes or SWEEP_EPISODES, SWEEP_SEED if arguments.seed is None else arguments.seed
+    episodes, seed = arguments.episodes or EPISODES, SEED if arguments.seed is None else arguments.seed
     policy = "best" if arguments.best else "last"
     plan = f"Playing the {policy} policy of each run on the same {counted(episodes, 'episode')} (--seed {seed})"
     print(plan, file=sys.stderr if arguments.json else sys.stdout)
@@ -106,7 +104,7 @@ def _sweep(arguments: argparse.Namespace, changes: dict[str, Any]) -> int:
 
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = policy_parser("eval", __doc__)
-    defaults = f"as in the run's last evaluation; {WATCHED_EPISODES} when shown; {SWEEP_EPISODES} for a sweep"
+    defaults = f"as in the run's last evaluation; {WATCHED_EPISODES} when shown; 100 for a sweep"
     add_play_options(parser, f"how many to play (default: {defaults})")
     shown = parser.add_mutually_exclusive_group()
     shown.add_argument("--video", type=Path, metavar="FILE", help="film the episodes, as .mp4 or .gif")

@@ -7,6 +7,10 @@ from collections.abc import Iterable
 class UsageError(Exception):
     """A bad config, path or dataset, refused before any work. Exit status 2."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows in place of a page of drlrun's own frames."""
+        return [f"UsageError: {self}"]
+
 
 class RunError(Exception):
     """A run that cannot go on, such as one whose env gave a reward of NaN. Exit status 1."""

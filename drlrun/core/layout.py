@@ -9,6 +9,7 @@ FORMAT = 1
 CONFIG = "config.yaml"
 METRICS = "metrics.jsonl"
 RESULT = "result.json"
+POLICY = "policy.json"
 EVENTS = "events.out.tfevents."
 LOCK = ".lock"
 CHECKPOINTS = "checkpoints"

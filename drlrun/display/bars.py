@@ -6,12 +6,12 @@ from datetime import timedelta
 from pathlib import Path
 
 from rich.console import Group, RenderableType
-from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
 from drlrun.core.text import number, printable
+from drlrun.display.live import make_live
 from drlrun.display.terminal import make_console
 from drlrun.launch.pool import Ended, Event
 from drlrun.run import Progress
@@ -32,16 +32,15 @@ class Bars:
     def __init__(self, root: Path, total: int, noun: str) -> None:
         self.root, self.total, self.noun = root, total, noun
         self.console = make_console()
-        self.live = Live(console=self.console, auto_refresh=False, transient=True)
+        self.live = make_live(self.console)
         self.running: dict[Path, Progress] = {}
         self.ended: Counter[str] = Counter()
         self.notices: set[str] = set()
         self.began = self.drawn = time.monotonic()
-        if self.console.is_interactive:
-            self.live.start()
 
     def close(self) -> None:
-        self.live.stop()
+        if self.live:
+            self.live.close()
 
     def name(self, folder: Path) -> str:
         return printable(folder.relative_to(self.root).as_posix(), 120)
@@ -57,13 +56,13 @@ class Bars:
         elif news not in self.notices:  # every seed gives the same notices
             self.notices.add(news)
             self.console.print(Text.assemble(("Note ", "yellow"), printable(news, 1000)))
-        if time.monotonic() - self.drawn > (DRAW_SECONDS if self.console.is_interactive else LINE_SECONDS):
+        if time.monotonic() - self.drawn > (DRAW_SECONDS if self.live else LINE_SECONDS):
             self._draw()
 
     def count(self, status: str, details: str, always: bool = False) -> None:
         """One more has ended. A terminal keeps a line only of what deserves a look; a log keeps them all."""
         self.ended[status] += 1
-        if always or status in ("failed", "diverged") or not self.console.is_interactive:
+        if always or status in ("failed", "diverged") or not self.live:
             place = (f"{self.ended.total():>{len(str(self.total))}}/{self.total} ", "dim")
             line = Text.assemble(place, (f"{status:<8} ", colour(status)), printable(details, 600))
             self.console.print(line, soft_wrap=True)
@@ -73,8 +72,8 @@ class Bars:
         done = self.ended.total() + sum(min(job.steps / job.total_steps, 1) for job in self.running.values())
         left = timedelta(seconds=round((self.drawn - self.began) * (self.total - done) / done)) if done else "?"
         summary = Text.assemble(f"{self.ended.total():,}/{self.total:,} {self.noun}", (f"  {left} left", "dim"))
-        if self.console.is_interactive:
-            self.live.update(self._bars(done, summary), refresh=True)
+        if self.live:
+            self.live.show(self._bars(done, summary))
         else:
             self.console.print(summary)
 

@@ -1,6 +1,7 @@
 """One run in the terminal: what starts, a live bar (plain lines in a log), and a closing summary."""
 
 import contextlib
+import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from rich.console import Console, RenderableType
-from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
@@ -19,7 +19,10 @@ from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result
 from drlrun.core.registry import lookup
 from drlrun.core.text import counted, number, printable
+from drlrun.display.hints import SHELL, ShellHints
+from drlrun.display.live import make_live
 from drlrun.display.terminal import make_console, shell_path
+from drlrun.envs.ids import IN_PYTHON
 from drlrun.run import Progress
 
 BAR_SECONDS = 0.1
@@ -28,26 +31,26 @@ SPEED_SECONDS = 5  # the speed shown is that of the latest few seconds
 
 
 @contextlib.contextmanager
-def watch(config: RunConfig, folder: Path, verb: str = "Training") -> Iterator["Display"]:
+def watch(config: RunConfig, folder: Path, verb: str = "Training", hints: ShellHints = SHELL) -> Iterator["Display"]:
     """Show the run that the block trains. Pass what this yields to `train` or `resume` as `progress`."""
     console = make_console()
     console.soft_wrap = True  # a command that is wrapped cannot be pasted
     console.print(_start_line(config, verb))
     try:
-        with contextlib.closing(Display(console)) as display:
+        with contextlib.closing(Display(console, config.stop.minutes)) as display:
             yield display
     except UsageError:  # the folder may well hold some other run
         raise
     except BaseException:
-        _summarise(console, folder)
+        _summarise(console, folder, hints)
         raise
-    _summarise(console, folder)
+    _summarise(console, folder, hints)
 
 
 class Display:
-    def __init__(self, console: Console) -> None:
-        self.console = console
-        self.live = Live(console=console, auto_refresh=False, transient=True)
+    def __init__(self, console: Console, minutes: float | None = None) -> None:
+        self.console, self.live = console, make_live(console)
+        self.most_seconds = 60 * (minutes or math.inf)
         self.history: deque[tuple[float, int]] = deque()
         self.began, self.draw_at = time.monotonic(), 0.0
 
@@ -55,16 +58,16 @@ class Display:
         now = time.monotonic()
         if now < self.draw_at:
             return
-        figures = _figures(progress, self._speed(progress, now))
-        if self.console.is_interactive:
-            self.live.start()
-            self.live.update(_bar(progress, figures), refresh=True)
+        figures = _figures(progress, self._speed(progress, now), self.most_seconds)
+        if self.live:
+            self.live.show(_bar(progress, figures))
         elif self.draw_at:  # the first report's speed would be mostly start-up
             self.console.print(figures)
-        self.draw_at = now + (BAR_SECONDS if self.console.is_interactive else self._line_gap(now))
+        self.draw_at = now + (BAR_SECONDS if self.live else self._line_gap(now))
 
     def close(self) -> None:
-        self.live.stop()
+        if self.live:
+            self.live.close()
 
     def _line_gap(self, now: float) -> float:
         """Lines come further apart as a run goes on, so that a long one does not flood its log."""
@@ -85,14 +88,19 @@ def _start_line(config: RunConfig, verb: str) -> Text:
         f"{verb} ",
         (config.algo.name, "bold"),
         " on ",
-        (printable(config.env.id), "bold"),
+        (printable(config.env.id.removeprefix(IN_PYTHON)), "bold"),
         f" for {config.total_steps:,} {unit}",
         (f" (seed {config.seed}, {preset})", "dim"),
     )
 
 
-def _figures(progress: Progress, speed: float) -> Text:
-    left = timedelta(seconds=round(max(progress.total_steps - progress.steps, 0) / speed)) if speed else "?"
+def _figures(progress: Progress, speed: float, most_seconds: float) -> Text:
+    left: object = "?"
+    if speed:
+        seconds = min(
+            (progress.total_steps - progress.steps) / speed, most_seconds - progress.steps / progress.steps_per_second
+        )
+        left = timedelta(seconds=round(max(seconds, 0)))
     returns = {"return": progress.train_return, "eval": progress.eval_return}
     parts = [
         Text(f"{progress.steps:,}/{progress.total_steps:,}"),
@@ -111,7 +119,7 @@ def _bar(progress: Progress, figures: Text) -> RenderableType:
     return row
 
 
-def _summarise(console: Console, folder: Path) -> None:
+def _summarise(console: Console, folder: Path, hints: ShellHints) -> None:
     result = read_result(folder)
     if not result:
         return
@@ -119,11 +127,13 @@ def _summarise(console: Console, folder: Path) -> None:
     path = shell_path(folder)
     console.print(Text.assemble(("Folder ", "dim"), path))
     finished = result["status"] == "finished"
+    limit = result.get("stopped")
+    longer = {"total_steps": 2 * result["steps"]} | ({} if limit in (None, "callback") else {limit: None})
     commands = {
         "Curves": f"drlrun board {path}",
-        "Assess": f"drlrun eval {path} --episodes 100" if finished else None,
-        "Extend": f"drlrun resume {path} total_steps={2 * result['steps']}" if finished else None,
-        "Resume": None if finished else f"drlrun resume {path}",
+        "Assess": hints.evaluate(folder, 100) if finished else None,
+        "Extend": hints.resume(folder, longer) if finished else None,
+        "Resume": None if finished else hints.resume(folder, {}),
     }
     for purpose, command in commands.items():
         if command:

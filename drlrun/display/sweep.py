@@ -12,6 +12,7 @@ from drlrun.analysis.report import FOLDER
 from drlrun.core.records import diverged, read_result
 from drlrun.core.text import counted, number
 from drlrun.display.bars import Bars, colour
+from drlrun.display.hints import SHELL, ShellHints
 from drlrun.display.terminal import make_console, shell_path
 from drlrun.display.verdict import print_comparison, print_files
 from drlrun.launch.pool import Ended, Event
@@ -22,8 +23,8 @@ from drlrun.launch.worker import LOG
 class SweepDisplay(Watcher):
     """Launch inside its `with` block."""
 
-    def __init__(self, painter: Painter | None = None) -> None:
-        self.painter = painter
+    def __init__(self, painter: Painter | None = None, hints: ShellHints = SHELL) -> None:
+        self.painter, self.hints = painter, hints
         self.console = make_console()
         self.console.soft_wrap = True  # a command that is wrapped cannot be pasted
         self.root: Path | None = None
@@ -40,7 +41,7 @@ class SweepDisplay(Watcher):
             tally = Text(", ").join(Text(f"{n:,} {status}", colour(status)) for status, n in statuses.items())
             logs = f". Each job's output and traceback are in its {LOG}" if statuses["failed"] else ""
             self.console.print(Text.assemble("\n", tally, logs) if statuses else "")
-            self.console.print(Text.assemble(("Resume ", "dim"), (f"drlrun resume {shell_path(self.root)}", "cyan")))
+            self.console.print(Text.assemble(("Resume ", "dim"), (self.hints.resume(self.root, {}), "cyan")))
 
     def jobs_begin(self, root: Path, folders: list[Path], workers: int | None) -> None:
         if not self.root:  # else they belong to a search

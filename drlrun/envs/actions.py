@@ -30,7 +30,7 @@ class Actions:
                 raise UsageError(
                     f"{type(space).__name__} actions are not supported. Wrap the env to take {', '.join(ALL_KINDS)}."
                 )
-        self.env_shape, self.env_dtype = low.shape, np.dtype(space.dtype)
+        self.space, self.env_shape, self.env_dtype = space, low.shape, np.dtype(space.dtype)
         self.low, self.high = (bound.astype(np.float64).ravel() for bound in (low, high))
         self.continuous = self.kind == "Box"
         self.shape = () if self.kind == "Discrete" else self.low.shape

@@ -97,7 +97,9 @@ class Knowledge:
 
     @classmethod
     def of(cls, names: list[str]) -> "Knowledge":
-        specs = {name: find_spec(name) for name in names[:1] if ":" not in name}  # a plugin may have registered it
+        """The first name is the env's id, which a plugin or a notebook may have registered."""
+        spec, imports_itself = find_spec(names[0]), ":" in names[0] and names[0] not in _handed_over
+        specs = {spec.id: spec} if spec.id in gym.registry and not imports_itself else {}
         return cls(names, {name: _handed_over[name] for name in names if name in _handed_over}, specs, fence.folders)
 
     def adopt(self) -> None:

@@ -11,9 +11,11 @@ import torch
 from gymnasium.envs.registration import parse_env_id
 
 from drlrun.config.schema import RunConfig
+from drlrun.config.values import dotted
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
 from drlrun.core.files import write_text
+from drlrun.core.records import read_config
 from drlrun.core.registry import lookup, registered
 from drlrun.data.datasets import fit_dataset, read_npz
 from drlrun.data.experts import Expert, FunctionExpert, OptimalExpert, PolicyExpert
@@ -27,7 +29,7 @@ from drlrun.run import checkpoints
 from drlrun.run.devices import require_device
 from drlrun.run.results import code_sha256
 from drlrun.run.rewards import load_reward, reward_checkpoint
-from drlrun.run.stored import load_config, load_policy, policy_checkpoint
+from drlrun.run.stored import load_config, load_policy, load_spaces, policy_checkpoint
 from drlrun.run.transfer import starting_weights
 
 EXPERT = Path(layout.INPUTS, "expert")
@@ -81,7 +83,9 @@ def check_inputs(configs: list[RunConfig]) -> None:
 def _keep_run(original: str, copy: Path, weights: checkpoints.Checkpoint) -> None:
     if not layout.is_run(copy):
         checkpoints.save(copy, 0, weights)
-        write_text(copy / layout.CONFIG, Path(original, layout.CONFIG).read_text("utf-8"))  # last, as it marks a run
+        for name in layout.POLICY, layout.CONFIG:  # the config last, as it marks a run
+            if Path(original, name).exists():
+                write_text(copy / name, Path(original, name).read_text("utf-8"))
 
 
 def _copy_or(name: str, folder: Path | None, copy: Path) -> str:
@@ -92,7 +96,7 @@ def _load_reward(name: str, config: RunConfig) -> Reward:
     require(layout.is_run(Path(name)), f"reward_from={name} is not a run's folder: it has no {layout.CONFIG}.")
     theirs = load_config(name)
     reward, origin = load_reward(Path(name), theirs), f"The reward in {name} was learned on {theirs.env.id}"
-    require_same_spaces(describe(theirs.env), describe(config.env), origin)
+    require_same_spaces(load_spaces(name), describe(config.env), origin)
     return reward
 
 
@@ -123,9 +127,8 @@ def _load_expert(name: str, config: RunConfig) -> Expert:
         layout.is_run(Path(name)),
         f"{problem}. Set algo.expert to a run's folder or a registered expert ({', '.join(functions)}).{other_way}",
     )
-    theirs = load_config(name).env
-    require_same_spaces(describe(theirs), spaces, f"The expert in {name} was trained on {theirs.id}")
-    policy = load_policy(name)
+    policy, trained_on = load_policy(name), dotted(read_config(Path(name))).get("env.id")
+    require_same_spaces(load_spaces(name), spaces, f"The expert in {name} was trained on {trained_on}")
     require(not policy.features.memory_size, f"The policy in {name} has a memory, so it cannot label single steps.")
     return PolicyExpert(policy, spaces)
 

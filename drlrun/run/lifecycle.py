@@ -20,6 +20,7 @@ from drlrun.run.folder import locked, write_config
 from drlrun.run.generators import seed_globals
 from drlrun.run.inputs import keep_inputs, load_inputs
 from drlrun.run.loop import Callback, Loop, Reporter
+from drlrun.run.recipe import write_recipe
 from drlrun.run.results import Record, code_sha256, provenance, update_result
 from drlrun.run.signals import HeldSignals
 from drlrun.run.state import weights_sha256
@@ -107,6 +108,7 @@ def _run(
             loop = Loop(config, folder, agent, start, history, [mirrors.check, *callbacks])
             stack.callback(loop.close)
             stack.callback(lambda: record.outcome.update(loop.counts()))
+            write_recipe(config, folder, agent.blueprint.spaces)
             if start:
                 record.begin()  # only now, so that a resume which cannot start changes nothing
             else:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from drlrun.config.schema import RunConfig
 from drlrun.core.errors import UsageError
-from drlrun.envs.make import describe
 from drlrun.nets.rewards import Reward
 from drlrun.nets.state import arrays_of, load_arrays
 from drlrun.run import checkpoints
 from drlrun.run.checkpoints import Checkpoint
 from drlrun.run.generators import globals_aside
 from drlrun.run.state import AGENT
+from drlrun.run.stored import load_spaces
 
 REWARD = AGENT + "reward."
 
@@ -23,7 +23,7 @@ def load_reward(run: Path, config: RunConfig) -> Reward:
     if checkpoint is None or checkpoint.header.get("step") == 0:
         raise UsageError(f"{run} has learned no reward yet. Let it train, or `drlrun resume` it.")
     with globals_aside():
-        reward = Reward(config.blueprint(describe(config.env)).architecture(), state_only)
+        reward = Reward(config.blueprint(load_spaces(run)).architecture(), state_only)
     try:
         load_arrays(reward, checkpoint.section(REWARD))
     except RuntimeError:

@@ -9,11 +9,12 @@ from torch import Tensor
 from drlrun.config.schema import RunConfig
 from drlrun.core.errors import UsageError, require
 from drlrun.core.text import printable
+from drlrun.envs.actions import Actions
 from drlrun.envs.make import describe
 from drlrun.nets.network import Network
 from drlrun.nets.policies import Policy
 from drlrun.run.results import update_result
-from drlrun.run.stored import load_config, load_policy, new_policy
+from drlrun.run.stored import load_config, load_policy, load_spaces, new_policy
 
 ENCODER = ("features.", "encoder.")  # an encoder is of no use without the normaliser that fed it
 ONLY_ENCODER = "To take only the encoder, set init.part=encoder."
@@ -51,12 +52,16 @@ def _part(key: str) -> str:
 
 def _fitting_weights(run: Path, config: RunConfig) -> dict[str, Tensor]:
     source, theirs, ours = load_config(run), load_policy(run), new_policy(replace(config, init_from=None))
+    trained, spaces, origin = load_spaces(run), describe(config.env), f"It was trained on {source.env.id}"
+    require(
+        trained.observations.parts == spaces.observations.parts, f"{origin}, with other observations than this env has."
+    )
     _require_same_encoding(source, config)
     if config.init.part == "encoder" or config.init.freeze:
         for name, policy in ((source.algo.name, theirs), (config.algo.name, ours)):
             require(isinstance(policy, Network), f"{name}'s policy has no encoder to load or freeze.")
     if config.init.part == "policy":
-        _require_same_outputs(source, config, theirs, ours)
+        _require_same_outputs(source, config, theirs, ours, trained.actions, spaces.actions)
 
     prefixes = ENCODER if config.init.part == "encoder" else ""
     weights, places = ({k: x for k, x in p.state_dict().items() if k.startswith(prefixes)} for p in (theirs, ours))
@@ -71,10 +76,6 @@ def _fitting_weights(run: Path, config: RunConfig) -> dict[str, Tensor]:
 
 def _require_same_encoding(source: RunConfig, config: RunConfig) -> None:
     """Equal shapes are not enough: under another activation or scaling, the same weights mean something else."""
-    require(
-        describe(source.env).observations.parts == describe(config.env).observations.parts,
-        f"It was trained on {source.env.id}, with other observations than this env has.",
-    )
     theirs, ours = (
         {f"network.{key}": value for key, value in vars(each.network).items()}
         | {"env.normalize_observations": each.env.normalize_observations, "env.normalizer": each.env.normalizer}
@@ -87,11 +88,13 @@ def _require_same_encoding(source: RunConfig, config: RunConfig) -> None:
         )
 
 
-def _require_same_outputs(source: RunConfig, config: RunConfig, theirs: Policy, ours: Policy) -> None:
+def _require_same_outputs(
+    source: RunConfig, config: RunConfig, theirs: Policy, ours: Policy, *actions: Actions
+) -> None:
     remedy = ONLY_ENCODER if isinstance(theirs, Network) and isinstance(ours, Network) else ""
     require(
         type(theirs) is type(ours),
         f"{source.algo.name} has a {type(theirs).__name__}, and {config.algo.name} a {type(ours).__name__}. {remedy}",
     )
-    their, our = ((a.kind, a.shape, a.counts) for a in (describe(each.env).actions for each in (source, config)))
+    their, our = ((a.kind, a.shape, a.counts) for a in actions)
     require(their == our, f"It was trained on {source.env.id}, with other actions than this env has. {remedy}")

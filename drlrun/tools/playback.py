@@ -21,7 +21,7 @@ from drlrun.evaluation.videos import open_video
 from drlrun.maths.distributions import Deterministic
 from drlrun.run.generators import globals_aside, seed_globals
 from drlrun.run.inputs import require_same_spaces
-from drlrun.run.stored import load_config, load_policy
+from drlrun.run.stored import load_config, load_policy, load_spaces
 from drlrun.tape import engine, use_threads
 
 
@@ -33,7 +33,7 @@ class Playback:
         kwargs = (trained.evaluation_env if shifted else trained.env).kwargs
         self.config = parse(nest(to_plain(trained), {"env.kwargs": kwargs}, changes or {}))
         self.spaces = describe(self.config.env)
-        require_same_spaces(describe(trained.env), self.spaces, "The policy was trained without these changes")
+        require_same_spaces(load_spaces(run), self.spaces, "The policy was trained without these changes")
         self.policy = load_policy(run, best)
 
     def evaluate(

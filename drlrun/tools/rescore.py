@@ -12,6 +12,9 @@ from drlrun.core.errors import RunError, UsageError
 from drlrun.run.fence import fence_off
 from drlrun.tools.playback import Playback
 
+EPISODES = 100
+SEED = 1_000_000  # no usual run's own, whose episodes chose its best policy
+
 
 def rescore(
     runs: list[Run], episodes: int, seed: int, best: bool, stochastic: bool, changes: dict[str, Any]

@@ -92,3 +92,14 @@ def test_a_loaded_and_an_exported_policy_carry_it(remembering, tmp_path):
 def test_an_algorithm_that_cannot_carry_it_is_refused():
     with pytest.raises(UsageError, match="has a memory, which bc cannot carry"):
         compose_run(["algo=bc", "network=running_sum"])
+
+
+def test_each_row_of_a_batch_has_a_memory_of_its_own(remembering):
+    policy, blank = load_policy(remembering), np.zeros((2, 1))
+    policy([[-1], [1]])
+    assert policy(blank).tolist() == [0, 1]
+    policy.reset([True, False])
+    policy([[1], [0]])
+    assert policy(blank).tolist() == [1, 1]
+    with pytest.raises(UsageError, match="reset"):
+        policy(blank[0])

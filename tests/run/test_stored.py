@@ -16,6 +16,7 @@ from drlrun.core.errors import UsageError
 from drlrun.core.records import read_metrics, read_result
 from drlrun.core.trust import fence
 from drlrun.run import checkpoints
+from drlrun.tools.playback import Playback
 from tests.run.make_sample import SAMPLE, make_sample
 
 TRAP = "import pathlib; pathlib.Path({!r}).touch()"
@@ -70,7 +71,8 @@ def test_no_module_is_imported_from_inside_a_run(key, working_folder, file, modu
     (tmp_path / file).write_text(TRAP.format(str(tmp_path / "sprung")))
     edit(received, **{key: {"plugins": [module], "id": f"{module}:CartPole-v1", "wrappers": [f"{module}:W"]}[key]})
     monkeypatch.chdir(tmp_path / working_folder)
-    for open_run in (run.load_policy, run.resume):
+    run.load_policy(received)  # which needs neither the env nor the plugins
+    for open_run in (lambda folder: Playback(folder, best=False), run.resume):
         with pytest.raises(UsageError, match="runs no code stored there"):
             open_run(received)
     assert not (tmp_path / "sprung").exists()
@@ -99,7 +101,7 @@ def test_the_users_own_module_loads_from_the_folder_they_work_in(received, tmp_p
     edit(received, plugins=["my_module"])
     assert run.resume(received)["status"] == "finished" and (tmp_path / "imported").exists()
     edit(received, plugins=[], id="my_module:CartPole-v1")
-    assert run.load_policy(received).greedy(torch.zeros(1, 4)).shape == (1,)
+    assert Playback(received, best=False).policy.greedy(torch.zeros(1, 4)).shape == (1,)
 
 
 def test_a_config_from_before_a_key_was_added_opens_with_its_default(received, caplog):
@@ -137,7 +139,7 @@ def test_a_config_edited_beyond_its_checkpoint_is_refused(received):
 def test_a_config_names_no_arbitrary_module_or_callable(changes, received, capsys):
     edit(received, **changes)
     with pytest.raises(UsageError):
-        run.load_policy(received)
+        Playback(received, best=False)
     assert capsys.readouterr().out == ""
 
 
