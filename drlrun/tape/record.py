@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
-from torch.overrides import TorchFunctionMode, redispatch_function
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from drlrun.tape.gradients import Gradients
@@ -117,8 +117,9 @@ class _Functions(TorchFunctionMode):
                 stop("backpropagates while it uses a tensor computed before the call", "Detach that tensor")
             self.gradients.involved |= name == "backward"
             self.gradients.spent |= not kwargs.get("create_graph")
-            with self:  # for hooks, and the `backward` of an autograd.Function
-                return redispatch_function(func, types, args, kwargs)
+            if hasattr(torch.overrides, "redispatch_function"):  # not in torch 2.9, which ARM is tried with
+                with self:  # for hooks, and the `backward` of an autograd.Function
+                    return torch.overrides.redispatch_function(func, types, args, kwargs)
         return func(*args, **kwargs)
 
 
