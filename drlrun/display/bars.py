@@ -49,7 +49,7 @@ class Bars:
         folder, news = event
         if isinstance(news, Progress):
             if not self.running and not self.ended:  # the time that workers take to start says nothing of the pace
-                self.began = time.monotonic()
+                self.began = self.drawn = time.monotonic()
             self.running[folder] = news
         elif isinstance(news, Ended):
             self.running.pop(folder, None)
