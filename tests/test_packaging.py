@@ -22,7 +22,8 @@ def test_a_wheel_built_from_the_sdist_trains_in_another_folder(tmp_path):
     install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-compile", "--target", site]
     subprocess.run([*install, wheel], check=True)
     shipped = {name.removeprefix("drlrun/") for name in zipfile.ZipFile(wheel).namelist() if name.endswith(".yaml")}
-    assert shipped == {file.relative_to(ROOT).as_posix() for file in (ROOT / "configs").rglob("*.yaml")}
+    configs = {file.relative_to(ROOT).as_posix() for file in (ROOT / "configs").rglob("*.yaml")}
+    assert shipped == {*configs, "config/format1.yaml"}
 
     # Only the installed copy has this seed, so the result shows that the checkout's configs were not the ones read.
     base = site / "drlrun/configs/config.yaml"
