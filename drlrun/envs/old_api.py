@@ -19,7 +19,7 @@ STEP = (
 )
 # By the error that Python or Gymnasium raises.
 CAUSES = {
-    r"reset\(\) got an unexpected keyword argument '(seed|options)'": f"The env's reset() takes no \\1. {RESET}",
+    r"got an unexpected keyword argument '(seed|options)'": f"The env's reset() takes no \\1. {RESET}",
     r"values to unpack \(expected 2": f"The env's reset() must return two values. {RESET}",
     r"values to unpack \(expected 5": f"The env's step() must return five values. {STEP}",
     r"cannot unpack non-iterable (\S+)": "The env's reset() or step() returned one \\1. They return "

@@ -46,7 +46,7 @@ def against_other_play(returns: np.ndarray, random: Play, sampled: Play | None, 
     if sampled and (no_better or (len(recent) and recent.mean() - returns.mean() > lead.mean / 2)):
         other = sampled(len(returns))
         loss = Gap.of(other, returns)
-        if loss.mean > max(SURE * loss.error, lead.mean) and _ahead(other, baseline):
+        if loss.mean > max(SURE * loss.error, lead.mean / 2) and _ahead(other, baseline):
             return [
                 f"The policy returns {number(other.mean())} when it samples its actions, far more than when greedy. "
                 "Sample when you use it, and score it with eval.stochastic=true. Or train longer, and check that the "

@@ -1,9 +1,14 @@
+import itertools
 import sys
 
 import gymnasium as gym
 import pytest
 
+from drlrun import run
+from drlrun.config.jobs import compose_run
 from drlrun.core.trust import fence
+from drlrun.envs.ids import hand_over
+from tests.support import tiny_algo
 
 
 @pytest.fixture
@@ -22,3 +27,19 @@ def project(tmp_path, monkeypatch):
     for name in set(gym.registry) - registered:
         if "/" not in name and "NoFrameskip" not in name and "toy_envs" not in str(gym.registry[name].entry_point):
             del gym.registry[name]
+
+
+@pytest.fixture
+def train(tmp_path):
+    """Train a small PPO on an env, and return its folder. A later override replaces an earlier; `KEY=` drops it."""
+    numbers = itertools.count()
+
+    def start(env, *overrides, progress=None):
+        name = env if isinstance(env, str) else hand_over(env)
+        usual = *tiny_algo("ppo"), f"env.id={name}", "env.num_envs=2", "total_steps=96", "engine=eager", "eval.every=48"
+        folder = tmp_path / f"run{next(numbers)}"
+        latest = {override.partition("=")[0]: override for override in (*usual, *overrides)}
+        run.train(compose_run([text for text in latest.values() if not text.endswith("=")]), folder, progress)
+        return folder
+
+    return start
