@@ -15,6 +15,7 @@ from tests.commands import drlrun, train
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDE = ROOT / "docs" / "own_env.md"
 # These need a cluster or a GPU, serve until they are stopped, or only print shell code.
 NOT_RUN = re.compile(r"launcher=(submitit_slurm|ray)|device=cuda|^drlrun board|-sc ")
 BUDGETS = {
@@ -60,6 +61,7 @@ def stand_ins(tmp_path_factory):
 def workplace(tmp_path, monkeypatch, stand_ins):
     for source in (ROOT / "examples", stand_ins):
         shutil.copytree(source, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "parking.py").write_text(blocks(GUIDE, ["python"])[0])
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
 
@@ -98,6 +100,14 @@ def test_the_example_algorithm_learns_the_example_env_and_resumes_exactly():
     assert drlrun("resume", halted.folder, "total_steps=3000") == 0
     assert load_results(halted.folder)[0].result["weights_sha256"] == straight.result["weights_sha256"]
     assert straight.result["eval_return"] >= -5
+
+
+@pytest.mark.usefixtures("workplace")
+def test_the_guide_leads_from_an_empty_file_to_a_policy_that_parks(capsys):
+    assert drlrun(*shlex.split(commands(GUIDE)[0])[1:]) == 0
+    assert load_results("outputs/parking")[0].result["eval_success"] > 0.9
+    exec(blocks(GUIDE, ["python"])[1], {})
+    assert capsys.readouterr().out.endswith("Parked\n")
 
 
 def test_the_functions_and_files_that_are_named_exist():

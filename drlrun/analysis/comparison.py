@@ -179,6 +179,12 @@ def _notes(summaries: list[Summary]) -> list[str]:
             )
         stops = [run.result.get("stopped") for s in rivals for run in s.runs]
         notes += [f"On {env}, {counted(stops.count(key), 'run')} {text}" for key, text in STOPS.items() if key in stops]
+        if advised := [(s.group.name, run) for s in rivals for run in s.runs if run.result.get("advice")]:
+            name, run = advised[0]
+            notes.append(
+                f"On {env}, {counted(len(advised), 'run')} ended with advice in result.json. "
+                f"For {name}, seed {run.seed}: {run.result['advice'][0]}"
+            )
         differing = sorted({key for s in rivals for key in (*s.group.named_by, *s.differences)})
         if tasks := [key for key in differing if key.startswith(TASK_KEYS)]:
             notes.append(f"The task itself differs between groups on {env} ({', '.join(tasks)}).")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from drlrun.analysis.runs import Run
+from drlrun.core.text import short_id
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -30,6 +31,10 @@ def partition(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, li
 def alike(runs: Iterable[Run]) -> list[tuple[Settings, list[Run]]]:
     """Each distinct setup, with its runs."""
     settings = {run: _settings(run) for run in runs}
+    ids = partition({each["env.id"] for each in settings.values()}, short_id)
+    for each in settings.values():  # a file's folder is only shown where it tells two envs apart
+        if len(ids[short := short_id(each["env.id"])]) == 1:
+            each["env.id"] = short
 
     def by_settings() -> Iterable[list[Run]]:
         return partition(settings, lambda run: frozenset(settings[run].items())).values()

@@ -25,7 +25,7 @@ from drlrun.cli.outputs import new_file
 from drlrun.cli.policy_options import add_play_options, env_changes, parse, policy_parser
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
-from drlrun.core.text import counted, number, printable
+from drlrun.core.text import counted, number, printable, short_id
 
 if TYPE_CHECKING:
     from drlrun.evaluation.episodes import Evaluation
@@ -118,7 +118,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 def _summary(playback: "Playback", evaluation: "Evaluation", stochastic: bool) -> list[str]:
     returns, config = evaluation.returns, playback.config
     policy = f"{'best' if playback.best else 'last'} policy, {'sampled' if stochastic else 'greedy'} actions"
-    played = f"Played {counted(len(returns), 'episode')} of {printable(config.env.id)}"
+    played = f"Played {counted(len(returns), 'episode')} of {printable(short_id(config.env.id))}"
     score = f"Return {number(statistics.fmean(returns))}"
     if min(returns) < max(returns):
         error = statistics.stdev(returns) / len(returns) ** 0.5

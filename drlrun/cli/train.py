@@ -4,7 +4,7 @@ examples:
   drlrun train                                        PPO on CartPole
   drlrun train algo=sac env=pendulum seed=1           `drlrun list` names the options
   drlrun train algo.lr=1e-3 "network.hidden=[128,128]" total_steps=2e5
-  drlrun train env.id=my_module:MyEnv-v0 env.kwargs.size=5
+  drlrun train env.id=my_file.py:MyEnv env.kwargs.size=5
   drlrun train -m algo=reinforce estimator=vanilla,reward_to_go "seed=range(10)"
   drlrun train experiment=variance_reduction          a whole study
   drlrun train algo=dqn --cfg job                     every key with its value, without training

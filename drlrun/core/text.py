@@ -14,6 +14,11 @@ def printable(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else f"{line[: limit // 2]}…{line[-(limit // 2) + 1 :]}"
 
 
+def short_id(env_id: str) -> str:
+    """`file.py:Name`, without the folders that a run stores before it."""
+    return re.sub(r"^.*[/\\](?=[^/\\]*\.py:)", "", env_id)
+
+
 def folder_name(text: str, limit: int = 80) -> str:
     """One component of a path, whatever the text. Windows can open it too, wherever it was made."""
     name = re.sub(r"[^\w.,=+-]+|\.{2,}|^[.-]", "_", text)

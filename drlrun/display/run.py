@@ -18,7 +18,7 @@ from drlrun.config.schema import RunConfig
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_result
 from drlrun.core.registry import lookup
-from drlrun.core.text import counted, number, printable
+from drlrun.core.text import counted, number, printable, short_id
 from drlrun.display.hints import SHELL, ShellHints
 from drlrun.display.live import make_live
 from drlrun.display.terminal import make_console, shell_path
@@ -88,7 +88,7 @@ def _start_line(config: RunConfig, verb: str) -> Text:
         f"{verb} ",
         (config.algo.name, "bold"),
         " on ",
-        (printable(config.env.id.removeprefix(IN_PYTHON)), "bold"),
+        (printable(short_id(config.env.id).removeprefix(IN_PYTHON)), "bold"),
         f" for {config.total_steps:,} {unit}",
         (f" (seed {config.seed}, {preset})", "dim"),
     )
@@ -131,7 +131,7 @@ def _summarise(console: Console, folder: Path, hints: ShellHints) -> None:
     longer = {"total_steps": 2 * result["steps"]} | ({} if limit in (None, "callback") else {limit: None})
     commands = {
         "Curves": f"drlrun board {path}",
-        "Assess": hints.evaluate(folder, 100) if finished else None,
+        "Assess": hints.evaluate(folder, 1000 if result.get("eval_episodes") == 100 else 100) if finished else None,
         "Extend": hints.resume(folder, longer) if finished else None,
         "Resume": None if finished else hints.resume(folder, {}),
     }

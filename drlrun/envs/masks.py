@@ -51,6 +51,8 @@ def offered_mask(env: gym.Env, observation: Any, info: Any) -> np.ndarray | None
 
 def _offered(observation: Any, info: Any, method: Any) -> np.ndarray | None:
     mask = info.get(MASK) if info else None
+    if isinstance(observation, tuple):  # as a finite horizon makes it
+        observation = observation[0]
     if mask is None and isinstance(observation, Mapping):
         mask = observation.get(MASK)
     if mask is None and method:
