@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from drlrun.tape.bypasses import STAY_IN_TENSORS, Bypasses
 from drlrun.tape.gradients import Gradients
 from drlrun.tape.lowering.primitives import Value
 from drlrun.tape.trees import Arguments, flatten
@@ -20,15 +20,6 @@ from drlrun.tape.watching.state import MODES, USE_A_TENSOR, Obstacle
 from drlrun.tape.watching.watch import Watch, explain
 
 aten = torch.ops.aten
-
-# Ways into Python that never reach the dispatcher.
-READERS = {"tolist", "numpy", "__array__", "__dlpack__", "data_ptr", "apply_", "map_", "__repr__", "__format__"}
-READERS |= {"__reduce_ex__", "__deepcopy__", "share_memory_"}
-BUILDERS = {"tensor", "as_tensor", "asarray", "new_tensor"}
-STAY_IN_TENSORS = (
-    "Compute with tensors instead: torch.where in place of `if`, self.progress in place of self.steps, "
-    "metrics without .item(), and torch.distributions with validate_args=False"
-)
 
 # For an op that writes a few places of what may be a huge buffer: how to read those places, and how to put them back.
 _SLICES, _ELEMENTS = (2, aten.index_select, aten.index_copy_), (2, aten.gather, aten.scatter_)
@@ -94,39 +85,6 @@ def record(function: Callable[..., Any], arguments: Arguments) -> Recording:
     return recording
 
 
-class _Functions(TorchFunctionMode):
-    """Sees what never reaches the dispatcher."""
-
-    def __init__(self, recorder: "_Recorder") -> None:
-        self.watch, self.gradients = recorder.watch, recorder.gradients
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs, stop = getattr(func, "__name__", ""), kwargs or {}, self.watch.stop
-        if name in READERS or (name in BUILDERS and any(map(_lists_tensors, [*args, *kwargs.values()]))):
-            stop(f"reads a tensor into Python ({name})", STAY_IN_TENSORS)
-        elif name in ("__get__", "__set__", "__delete__"):
-            field = getattr(func.__self__, "__name__", "")
-            if field == "grad":
-                self.gradients.involved = True
-            elif field == "data" and name == "__set__":
-                stop("assigns to a tensor's .data", "Use .data.copy_(...)")
-        elif name.startswith("register_") and args[0].is_leaf:
-            stop("adds a hook to a parameter", "Add it once, outside the taped code")
-        elif name in ("backward", "grad"):
-            if any(tensor.grad_fn for tensor in self.watch.state.tensors):
-                stop("backpropagates while it uses a tensor computed before the call", "Detach that tensor")
-            self.gradients.involved |= name == "backward"
-            self.gradients.spent |= not kwargs.get("create_graph")
-            if hasattr(torch.overrides, "redispatch_function"):  # not in torch 2.9, which ARM is tried with
-                with self:  # for hooks, and the `backward` of an autograd.Function
-                    return torch.overrides.redispatch_function(func, types, args, kwargs)
-        return func(*args, **kwargs)
-
-
-def _lists_tensors(data: Any) -> bool:
-    return isinstance(data, list | tuple) and any(isinstance(x, torch.Tensor) or _lists_tensors(x) for x in data)
-
-
 class _Traits(NamedTuple):
     standard: bool
     mutable: bool
@@ -179,7 +137,7 @@ class _Recorder(TorchDispatchMode):
             self.stop("is called under autocast or a transform of torch.func")
         recording.inputs = [self.adopt(tensor) for tensor in given]
         # On a GPU, autograd would run the user's hooks in a thread that is not watched.
-        with torch.autograd.set_multithreading_enabled(False), _Functions(self), self:
+        with torch.autograd.set_multithreading_enabled(False), Bypasses(self.watch, self.gradients), self:
             result = self.watch.run(function, arguments)
         results, recording.structure = flatten(result)
         if strange := [type(x).__name__ for x in results if not isinstance(x, torch.Tensor)]:

@@ -24,34 +24,20 @@ class Attributes:
         self.state = state
         # These only save time.
         self.homes: dict[Any, dict[str, Any]] = {}  # the dict in which each attribute that has been noted is kept
+        self.computed: set[Any] = set()  # the attributes that have been noted, and are methods or properties
         self.members: dict[tuple[type, str], Any] = {}
         self.searched: dict[Any, int] = {}  # for each name, how many of the state's holders
 
     def read(self, owner: Any, name: str) -> Any:
         """Returns the attribute if it is data, and UNKNOWN if code will produce it."""
-        state, kind, key = self.state, type(owner), (id(owner), name, self.state.strict)
+        key = id(owner), name, self.state.strict
+        if key in self.computed:
+            return UNKNOWN
         if name in self.homes.get(key, ()):
             return self.homes[key][name]
-        state.use(owner)
-        if name in ALL_ATTRIBUTES:
-            return self._read_all(owner)
-        if kind is torch.Tensor and hasattr(kind, name):
-            return UNKNOWN
-        if kind is torch.Generator and name != "device" and hasattr(kind, name):
-            state.stop(f"calls a generator's `{name}`", MOVE_IT)
-        if kind is str and name.startswith("format") and re.search(r"{[^{}:]*\.", owner):
-            state.stop("reads an attribute through str.format", "Use an f-string")
-        if kind is np.ndarray and name == "base" and id(owner) in state.reached:
-            return state.reach(owner.base, name)
-        if kind is types.ModuleType and trust.role_of(owner.__name__) is trust.Role.LIBRARY:
-            hasattr(owner, name)  # NumPy imports `random` only when it is asked for
-        value = self._of_class(owner, name) if issubclass(kind, type) else self._of_instance(owner, name)
-        if trust.is_users(kind):
-            state.use(state.reach(kind, kind.__name__))
-            if isinstance(kind.__getattribute__, types.FunctionType):  # it may return anything
-                self.homes.pop(key, None)
-                state.use(value)
-                return UNKNOWN
+        value = self._find(owner, name)
+        if value is UNKNOWN and key[0] in self.state.reached:
+            self.computed.add(key)
         return value
 
     def read_of_any(self, name: str, called: bool = False, maybe_absent: bool = False) -> None:
@@ -82,6 +68,29 @@ class Attributes:
         state.note("hooks", module if lasting else None, lambda: sum(map(len, tables)), Check.HOOKS)
         for table in filter(None, tables):
             state.use(state.reach(table, "hooks"))
+
+    def _find(self, owner: Any, name: str) -> Any:
+        state, kind = self.state, type(owner)
+        state.use(owner)
+        if name in ALL_ATTRIBUTES:
+            return self._read_all(owner)
+        if kind is torch.Tensor and hasattr(kind, name):
+            return UNKNOWN
+        if kind is torch.Generator and name != "device" and hasattr(kind, name):
+            state.stop(f"calls a generator's `{name}`", MOVE_IT)
+        if kind is str and name.startswith("format") and re.search(r"{[^{}:]*\.", owner):
+            state.stop("reads an attribute through str.format", "Use an f-string")
+        if kind is np.ndarray and name == "base" and id(owner) in state.reached:
+            return state.reach(owner.base, name)
+        if kind is types.ModuleType and trust.role_of(owner.__name__) is trust.Role.LIBRARY:
+            hasattr(owner, name)  # NumPy imports `random` only when it is asked for
+        value = self._of_class(owner, name) if issubclass(kind, type) else self._of_instance(owner, name)
+        if trust.is_users(kind):
+            state.use(state.reach(kind, kind.__name__))
+            if isinstance(kind.__getattribute__, types.FunctionType):  # it may return anything
+                state.use(value)
+                return UNKNOWN
+        return value
 
     def _read_all(self, owner: Any) -> Any:
         state, kind = self.state, owner if isinstance(owner, type) else type(owner)
