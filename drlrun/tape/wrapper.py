@@ -50,9 +50,7 @@ class Tape:
                 tapes = owner.__dict__["__tapes__"] = _Tapes(owner)
         except (AttributeError, TypeError):  # nowhere to keep a recording
             return self.function.__get__(owner)
-        if self not in tapes:
-            tapes[self] = Tape(self.function.__get__(owner))
-        return tapes[self]
+        return tapes.bound.get(self) or tapes.bound.setdefault(self, Tape(self.function.__get__(owner)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tape, (self.function,)  # recordings hold addresses, so a copy starts afresh
@@ -185,11 +183,12 @@ class Tape:
         self._recordings.notice(f"runs eagerly: {obstacle}")
 
 
-class _Tapes(dict[Tape, Tape]):
-    """An object's own tape for each of its taped methods."""
+class _Tapes:
+    """An object's own tape for each of its taped methods. A copy of the object starts without any."""
 
     def __init__(self, owner: Any = None) -> None:
         self.owner = owner
+        self.bound: dict[Tape, Tape] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Tapes, ()

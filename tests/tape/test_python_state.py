@@ -54,6 +54,7 @@ vars(self.options)["beta"]                   <- self.options.beta = V
 self.space.__dict__.get("beta")              <- self.space.beta = V
 getattr(self, self.name)                     <- self.beta = V
 getattr(self.box, f"b{self.name[1]}ta")      <- Box.beta = V
+getattr(self, self.name + "")                <- self.beta = V
 vars(Box)["beta"]                            <- Box.beta = V
 self.hidden.inner.beta                       <- self.box.beta = V
 getattr(self, "later", 1.0)                  <- self.later = V

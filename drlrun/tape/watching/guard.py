@@ -21,6 +21,7 @@ class Check(enum.StrEnum):
     ENTRY = "a dict holds the same object under this key"
     OBJECT = "it is the same object"
     ITEMS = "it holds the same objects"
+    EMPTY = "it is still empty"
     NUMBER = "it is equal"
     ADDRESS = "it is equal, though it differs between processes"
     HOOKS = "no hook has been registered anywhere"
@@ -33,7 +34,7 @@ class Read(NamedTuple):
     value: Any
     check: Check
     put: Callable[[Any], Any] | None
-    source: Any  # for Check.ENTRY the dict and the key, and for Check.ITEMS a live view
+    source: Any  # for Check.ENTRY the dict and the key; for ITEMS and EMPTY, a live view
 
     def changed(self) -> bool:
         return not _same(self.value, self.get())
@@ -43,6 +44,7 @@ class Guard:
     def __init__(self, reads: list[Read]) -> None:
         self.reads = reads
         self._views = [read.source for read in reads if read.check is Check.ITEMS]
+        self._empty = [read.source for read in reads if read.check is Check.EMPTY]
         self._numbers = [read.get for read in reads if read.check in (Check.NUMBER, Check.ADDRESS)]
         self._remember()
 
@@ -63,7 +65,7 @@ class Guard:
         return hashlib.sha256(repr((signature, values)).encode()).hexdigest()[:12]
 
     def _untouched(self) -> bool:
-        """The usual case, in about two microseconds. False means only that a closer look is needed."""
+        """The usual case, in a few microseconds. False means only that a closer look is needed."""
         for table, key, value in self._entries:
             if table.get(key, MISSING) is not value:
                 return False
@@ -72,6 +74,7 @@ class Guard:
                 return False
         return (
             [*map(call, self._numbers)] == self._numbers_seen
+            and not any(self._empty)
             and all(map(is_, itertools.chain(*self._views), self._items))
             and RemovableHandle.next_id == self._hooks_made
         )

@@ -22,6 +22,7 @@ from drlrun.tape.watching.trust import Role
 ACCESSORS = {id(function) for function in (getattr, hasattr, setattr, delattr, vars)}
 ACCESSOR_NAMES = {"__getattribute__", "__setattr__", "__delattr__"}
 CHECK_EXC_MATCH, PUSH_EXC_INFO, POP_TOP = map(dis.opmap.__getitem__, ("CHECK_EXC_MATCH", "PUSH_EXC_INFO", "POP_TOP"))
+PLUS = 0  # as the argument of BINARY_OP
 METHOD_BIT = int(sys.version_info >= (3, 12))  # in the argument of LOAD_ATTR
 
 
@@ -57,6 +58,13 @@ class Follower:
     def operator(self, frame: FrameType, argument: int) -> None:
         self._use(1 - dis.stack_effect(self.bytes[self.at], argument if self.bytes[self.at] in HAVE_ARGUMENT else None))
         self.loaded.append(UNKNOWN)
+
+    def binary(self, frame: FrameType, kind: int) -> None:
+        left, right = [UNKNOWN, UNKNOWN, *self.loaded][-2:]
+        if kind == PLUS and type(left) is type(right) is str:  # it may be the name of an attribute
+            self.loaded[-2:] = [left + right]
+        else:
+            self.operator(frame, kind)
 
     def constant(self, frame: FrameType, index: int) -> None:
         self.loaded.append(self.code.co_consts[index])
@@ -180,7 +188,8 @@ class _Getter:
 
 INSTRUCTIONS: dict[Callable[[Follower, FrameType, int], None], str] = {
     Follower.nothing: "NOP PUSH_NULL PRECALL KW_NAMES",
-    Follower.operator: "BINARY_OP BUILD_LIST BUILD_MAP BUILD_STRING BUILD_TUPLE FORMAT_VALUE FORMAT_SIMPLE",
+    Follower.binary: "BINARY_OP",
+    Follower.operator: "BUILD_LIST BUILD_MAP BUILD_STRING BUILD_TUPLE FORMAT_VALUE FORMAT_SIMPLE",
     Follower.constant: "LOAD_CONST",
     Follower.variable: "LOAD_FAST LOAD_FAST_CHECK LOAD_DEREF",
     Follower.two_variables: "LOAD_FAST_LOAD_FAST",

@@ -195,7 +195,7 @@ class State:
             base.clear(container)
             getattr(base, "extend" if base in (list, collections.deque) else "update")(container, saved)
 
-        self.note(name, container, views[0].__len__, Check.NUMBER, put)
+        self.note(name, container, views[0].__len__, Check.NUMBER if saved else Check.EMPTY, put, views[0])
         for view in views if saved else ():
             self.use(self.note(name, view, partial(tuple, view), Check.ITEMS, put, view))
 
