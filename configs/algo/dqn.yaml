@@ -6,7 +6,6 @@ default_hidden: [[48, 48], [128, 128]]
 total_steps: 150_000
 algo:
   name: dqn
-  gamma: 0.995
   lr: 1.5e-3
   lr_schedule: linear
   buffer_size: 150_000

@@ -5,7 +5,6 @@ preset: none
 total_steps: 20_000
 algo.warmup_steps: 200
 # The textbook's DQN, without the defaults' later improvements.
-algo.gamma: 0.99
 algo.batch_size: 64
 algo.epsilon_end: 0.05
 algo.epsilon_fraction: 0.2
