@@ -16,8 +16,8 @@ from tests.commands import drlrun, train
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 GUIDE = ROOT / "docs" / "own_env.md"
-# These need a cluster or a GPU, serve until they are stopped, or only print shell code.
-NOT_RUN = re.compile(r"launcher=(submitit_slurm|ray)|device=cuda|^drlrun board|-sc ")
+# These need a cluster, a GPU or a server, serve until they are stopped, or only print shell code.
+NOT_RUN = re.compile(r"launcher=(submitit_slurm|ray)|device=cuda|trackers=|^drlrun board|-sc ")
 BUDGETS = {
     "train": ["seed=0", "total_steps=1", "eval.episodes=1"],
     "eval": ["--episodes=1"],
@@ -74,10 +74,18 @@ def test_the_commands_run(page):
 
 
 @pytest.mark.usefixtures("workplace")
-def test_the_python_page_runs():
-    [code] = blocks(ROOT / "docs" / "python.md", ["python"])
+def test_the_python_page_runs(monkeypatch):
+    def shrink(name, **budget):
+        function = getattr(api, name)
+        monkeypatch.setattr(api, name, lambda *settings, **keys: function(*settings, **keys | budget))
+
+    brief = {"total_steps": 512, "engine": "eager", "eval": {"episodes": 1, "every": 0}}
+    shrink("train", **brief)
+    shrink("sweep", **brief, seed=0)
+    shrink("resume", total_steps=2048)
+    shrink("evaluate", episodes=2)
     names = {}
-    exec(code, names)
+    exec("\n".join(blocks(ROOT / "docs" / "python.md", ["python"])), names)
     assert len(names["steps"]) == len(names["returns"]) > 0
 
 

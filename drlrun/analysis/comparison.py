@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 STOPS = {
-    "stop.score": "ended at stop.score, and each is held at its last value from there on. Such final scores are alike "
-    "by design, so judge by the area.",
+    "stop.score": "ended at stop.score, and each is held at its last value from there on. The rule chose those final "
+    "scores, so judge by the area.",
     "stop.minutes": "ended at stop.minutes, after as many steps as the machine allowed.",
     "callback": "ended when a callback said so.",
 }

@@ -129,7 +129,7 @@ def evaluate(
 
     It takes `env.kwargs` and `env.max_episode_steps`, and as `env` a cell's class or another env with the same spaces.
     """
-    found = gather(run)
+    found = gather([each.folder for each in gather(run)])  # as they are now
     episodes, seed = convert(Count | None, episodes, "episodes"), convert(CountOrZero | None, seed, "seed")
     changes = supply(single_values(settings, keys), [each.config for each in found], other_env=True)
     for key in changes:

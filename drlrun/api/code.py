@@ -78,13 +78,15 @@ def supply(values: Values, configs: list[Values], other_env: bool = False) -> Va
         known = {name for names in stored for name in names.get(kind, ())}
         for item in items:
             name = str(Names().within(key, item))
-            matches = _matches(name, known, _is_nameless(item))
-            if not matches and other_env and key in ("env", "env.id") and len(items) == 1:
+            if name in known:
+                continue
+            if other_env and key in ("env", "env.id") and len(items) == 1:
                 rest["env.id"] = name
                 continue
-            require(matches, f"This was trained with {', '.join(sorted(known)) or f'no {key}'}, and not with {name}.")
-            for match in matches if kind == "env" and callable(item) else ():
-                ids.hand_over(item, match)
+            aliases = [other for other in known if kind == "env" and callable(item) and _may_be(name, other)]
+            trained = ", ".join(sorted(known)) or f"no {key}"
+            require(len(aliases) == 1, f"This was trained with {trained}, and not with {name}.")
+            ids.hand_over(item, aliases[0])
     return rest
 
 
@@ -95,18 +97,15 @@ def named_code(config: Values) -> dict[str, list[str]]:
     return names | {"env": [str(name) for entry in entries for name in (entry if isinstance(entry, dict) else [entry])]}
 
 
-def _matches(name: str, known: set[str], nameless: bool) -> list[str]:
-    """A class may have moved between a cell and a file, and a lambda may be written anew."""
-    same = [other for other in known if other.rpartition(":")[2] == name.rpartition(":")[2]]
-    return same or (list(known) if nameless and len(known) == 1 and "(" in min(known) else [])
+def _may_be(name: str, stored: str) -> bool:
+    """A cell's class may have moved to a file, and a lambda may be written anew."""
+    new, old = (re.sub(r".*:|\(#\w+\)", "", each) for each in (name, stored))
+    return stored.startswith(ids.IN_PYTHON) and new == old
 
 
 def _name_env(creator: Any) -> str:
-    return ids.hand_over(creator, ids.IN_PYTHON + _call_text(creator) if _is_nameless(creator) else None)
-
-
-def _is_nameless(creator: Any) -> bool:
-    return isinstance(creator, functools.partial) or getattr(creator, "__name__", "") == "<lambda>"
+    nameless = isinstance(creator, functools.partial) or getattr(creator, "__name__", "") == "<lambda>"
+    return ids.hand_over(creator, ids.IN_PYTHON + _call_text(creator) if nameless else None)
 
 
 def _call_text(creator: Any) -> str:
@@ -119,7 +118,7 @@ def _call_text(creator: Any) -> str:
         read = [code.co_names, code.co_consts, creator.__defaults__, {**outer.nonlocals, **outer.globals}]
         name, text = "lambda", re.sub(r" at 0x\w+", "", repr([code.co_code, read]))
     plain = re.fullmatch(r"[\w.,=+-]{0,40}", text)
-    return f"{name.strip('<>')}({text if plain else hashlib.sha256(text.encode()).hexdigest()[:6]})"
+    return f"{name.strip('<>')}({text if plain else '#' + hashlib.sha256(text.encode()).hexdigest()[:6]})"
 
 
 def _name_entry(kind: Kind, entry: Any) -> str:

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from rich import get_console
 from rich.console import Console, RenderableType
 from rich.constrain import Constrain
 from rich.live import Live
+from rich.theme import Theme
 
 from drlrun.display.terminal import in_notebook
 
@@ -31,10 +33,11 @@ class NotebookLive:
     def show(self, picture: RenderableType) -> None:
         from IPython.display import display
 
-        if self.output:
-            self.output.update(Constrain(picture, self.width))
-        else:
-            self.output = display(Constrain(picture, self.width), display_id=True)
+        with get_console().use_theme(Theme({"bar.back": "grey78"})):  # on white, a dark track would look full
+            if self.output:
+                self.output.update(Constrain(picture, self.width))
+            else:
+                self.output = display(Constrain(picture, self.width), display_id=True)
 
     def close(self) -> None:
         if self.output:

@@ -42,9 +42,9 @@ def watch(config: RunConfig, folder: Path, verb: str = "Training", hints: ShellH
     except UsageError:  # the folder may well hold some other run
         raise
     except BaseException:
-        _summarise(console, folder, hints)
+        _summarise(console, config, folder, hints)
         raise
-    _summarise(console, folder, hints)
+    _summarise(console, config, folder, hints)
 
 
 class Display:
@@ -58,9 +58,10 @@ class Display:
         now = time.monotonic()
         if now < self.draw_at:
             return
-        figures = _figures(progress, self._speed(progress, now), self.most_seconds)
+        end = min(progress.total_steps, self.most_seconds * progress.steps_per_second)  # the step that it should reach
+        figures = _figures(progress, self._speed(progress, now), end)
         if self.live:
-            self.live.show(_bar(progress, figures))
+            self.live.show(_bar(progress, figures, end))
         elif self.draw_at:  # the first report's speed would be mostly start-up
             self.console.print(figures)
         self.draw_at = now + (BAR_SECONDS if self.live else self._line_gap(now))
@@ -94,13 +95,8 @@ def _start_line(config: RunConfig, verb: str) -> Text:
     )
 
 
-def _figures(progress: Progress, speed: float, most_seconds: float) -> Text:
-    left: object = "?"
-    if speed:
-        seconds = min(
-            (progress.total_steps - progress.steps) / speed, most_seconds - progress.steps / progress.steps_per_second
-        )
-        left = timedelta(seconds=round(max(seconds, 0)))
+def _figures(progress: Progress, speed: float, end: float) -> Text:
+    left = timedelta(seconds=round(max(end - progress.steps, 0) / speed)) if speed else "?"
     returns = {"return": progress.train_return, "eval": progress.eval_return}
     parts = [
         Text(f"{progress.steps:,}/{progress.total_steps:,}"),
@@ -111,15 +107,15 @@ def _figures(progress: Progress, speed: float, most_seconds: float) -> Text:
     return Text("  ").join(parts)
 
 
-def _bar(progress: Progress, figures: Text) -> RenderableType:
+def _bar(progress: Progress, figures: Text, end: float) -> RenderableType:
     row = Table.grid(padding=(0, 1), expand=True)
     row.add_column(ratio=1)
     row.add_column(no_wrap=True, min_width=64)  # wide enough that the bar keeps its length as the figures change
-    row.add_row(ProgressBar(progress.total_steps, progress.steps, complete_style="cyan"), figures)
+    row.add_row(ProgressBar(end, progress.steps, complete_style="cyan"), figures)
     return row
 
 
-def _summarise(console: Console, folder: Path, hints: ShellHints) -> None:
+def _summarise(console: Console, config: RunConfig, folder: Path, hints: ShellHints) -> None:
     result = read_result(folder)
     if not result:
         return
@@ -127,8 +123,9 @@ def _summarise(console: Console, folder: Path, hints: ShellHints) -> None:
     path = shell_path(folder)
     console.print(Text.assemble(("Folder ", "dim"), path))
     finished = result["status"] == "finished"
-    limit = result.get("stopped")
-    longer = {"total_steps": 2 * result["steps"]} | ({} if limit in (None, "callback") else {limit: None})
+    longer: dict[str, int | None] = {"total_steps": max(2 * result["steps"], config.total_steps)}
+    if result.get("stopped") not in (None, "callback"):
+        longer[result["stopped"]] = None
     commands = {
         "Curves": f"drlrun board {path}",
         "Assess": hints.evaluate(folder, 1000 if result.get("eval_episodes") == 100 else 100) if finished else None,

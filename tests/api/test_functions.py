@@ -1,5 +1,6 @@
 """train, sweep, resume, evaluate and compare, with classes that no module holds."""
 
+import functools
 import json
 import os
 import random
@@ -64,6 +65,19 @@ def test_evaluate_repeats_the_last_evaluation_or_plays_a_changed_env(session):
     assert drlrun.evaluate(run, env=lambda: walk(pay=3)).returns.tolist() == [15, 15]
     with pytest.raises(UsageError, match=r"Cannot apply algo\.lr"):
         drlrun.evaluate(run, algo={"lr": 1})
+
+
+def test_a_function_with_other_arguments_is_another_env(session):
+    walk = run_cell()[0]
+    run = train(env=functools.partial(walk, pay=2))
+    assert drlrun.evaluate(run, env=functools.partial(walk, pay=3)).mean == 15
+    assert drlrun.evaluate(run).mean == 10
+    with pytest.raises(UsageError, match=r"trained with __main__:Walk\(pay=2\)"):
+        drlrun.resume(run, env=functools.partial(walk, pay=3), total_steps=60)
+
+    run = train(env=lambda: walk())
+    session()
+    assert drlrun.resume(run, env=lambda: walk(1.0), total_steps=60).result["steps"] == 60
 
 
 def test_a_callback_sees_every_row_and_its_random_numbers_change_nothing():

@@ -4,9 +4,11 @@ import pytest
 
 from drlrun import load_results, run
 from drlrun.analysis.comparison import compare
+from drlrun.analysis.runs import RETURN
 from drlrun.config.jobs import compose_run
 from drlrun.core.errors import UsageError
 from drlrun.core.records import read_config, read_metrics, read_result, write_result
+from drlrun.run.evaluations import Evaluations
 from tests.commands import drlrun
 
 SCORED = "eval.every=60", "stop.score=10"  # every evaluation scores 10
@@ -85,3 +87,9 @@ def test_a_comparison_keeps_a_stopped_run_at_its_score(train, small, tmp_path):
     comparison = compare(load_results(tmp_path), stat="auc")
     assert sorted(summary.mean for summary in comparison.summaries) == [5, 10]
     assert any("stop.score" in note for note in comparison.notes)
+
+
+def test_a_lucky_evaluation_does_not_stop_a_run(train, small, monkeypatch):
+    evaluate = Evaluations.run
+    monkeypatch.setattr(Evaluations, "run", lambda self, final: evaluate(self, final) | ({} if final else {RETURN: 99}))
+    assert ending(train("run", *small, "eval.every=60", "stop.score=50")) == ("finished", 200, None)
