@@ -82,7 +82,8 @@ def test_a_trial_cut_short_goes_on_in_its_own_folders(tmp_path):
 
 def test_a_trial_with_a_seed_that_diverges_cannot_win(tmp_path, monkeypatch):
     monkeypatch.setenv("UNRULY_ONCE_THERE_IS", str(tmp_path / "trials/trial=0/seed=1"))
-    study = search(tmp_path, "env.kwargs.fault=diverge,none", "env.kwargs.reward=1,9", "tune.trials=2", "tune.seeds=2")
+    space = "env.kwargs.fault=diverge,none", "env.kwargs.reward=1,9"
+    study = search(tmp_path, *space, "env.normalize_rewards=false", "tune.trials=2", "tune.seeds=2")
     study.study.enqueue_trial({"env.kwargs.fault": "diverge", "env.kwargs.reward": "9"})
     study.study.enqueue_trial({"env.kwargs.fault": "none", "env.kwargs.reward": "1"})
     assert "diverged" in finish(study)[0].user_attrs["error"]
