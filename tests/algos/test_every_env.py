@@ -49,8 +49,8 @@ def test_the_types_of_numbers_do_not_change_the_run(quirk):
 
 @pytest.mark.parametrize("algo", SAMPLING)
 def test_one_step_episodes_without_reward_stay_finite(algo):
-    scaling = [] if algo in (*NEED_EXPERTS, "mpc", "maml") else ["env.normalize_rewards=true"]
-    assert_trains(*noisy(algo, quirk="one_step", reward=0), *scaling, moves=algo != "maml")  # it has no critic
+    raw = ["env.normalize_observations=false"] if algo == "maml" else []  # the statistics count as weights
+    assert_trains(*noisy(algo, quirk="one_step", reward=0), *raw, moves=algo != "maml")  # it has no critic
 
 
 def test_a_leftover_minibatch_of_one_stays_finite():

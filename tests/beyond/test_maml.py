@@ -77,7 +77,8 @@ def test_training_counts_its_steps_on_tasks_in_the_range_and_evaluation_draws_ot
 
 
 def test_the_controls_differ_in_training_and_get_the_same_tasks_and_adaptation():
-    agents = [build(*BRIEF, f"algo.start={start}") for start in ("maml", "joint", "random")]
+    raw = *BRIEF, "env.normalize_observations=false"  # the hash covers the statistics, which always move
+    agents = [build(*raw, f"algo.start={start}") for start in ("maml", "joint", "random")]
     first = weights_sha256(agents[0])
     maml, joint, random = (evaluation_of(agent) for agent in agents)
     assert maml.returns == joint.returns == random.returns

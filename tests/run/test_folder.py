@@ -79,7 +79,7 @@ def test_no_two_env_streams_are_alike_across_seeds_envs_and_evaluation(small, tr
 def test_a_loaded_policy_acts_as_the_trained_one_did(small, train, monkeypatch):
     agents, ppo = [], lookup("algo", "ppo")
     monkeypatch.setattr(ppo, "diagnostics", lambda agent: agents.append(agent) or {})
-    folder = train("run", *small, "env.kwargs.centre=1000", "env.normalize_observations=true")
+    folder = train("run", *small, "env.kwargs.centre=1000", "network.activation=tanh", "network.rms_norm=false")
     observations = 1000 + torch.randn(200, 2, generator=torch.Generator().manual_seed(0))
     actions = run.load_policy(folder).greedy(observations)
     assert torch.equal(actions, agents[0].policy.greedy(observations)) and len(actions.unique()) == 2

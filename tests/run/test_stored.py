@@ -174,7 +174,7 @@ def test_resuming_writes_through_no_link(received, tmp_path):
 
 
 def test_init_from_takes_the_policy_and_a_resume_no_longer_needs_it(small, train, tmp_path, outcome):
-    source = train("source", *small, "seed=1")
+    source = train("source", *small, "seed=1", "env.normalize_observations=false")  # whose statistics would move
     frozen = train("frozen", *small, f"init_from={source}", "algo.lr=1e-30")
     torch.testing.assert_close(run.load_policy(frozen).state_dict(), run.load_policy(source).state_dict())
     with pytest.raises(UsageError, match="does not fit"):
