@@ -28,7 +28,7 @@ class Bypasses(TorchFunctionMode):
         elif name in ("__get__", "__set__", "__delete__"):
             field = getattr(func.__self__, "__name__", "")
             if field == "grad":
-                self.gradients.involved = True
+                self.gradients.involve()
             elif field == "data" and name == "__set__":
                 stop("assigns to a tensor's .data", "Use .data.copy_(...)")
         elif name.startswith("register_") and args[0].is_leaf:
@@ -36,7 +36,8 @@ class Bypasses(TorchFunctionMode):
         elif name in ("backward", "grad"):
             if any(tensor.grad_fn for tensor in self.watch.state.tensors):
                 stop("backpropagates while it uses a tensor computed before the call", "Detach that tensor")
-            self.gradients.involved |= name == "backward"
+            if name == "backward":
+                self.gradients.involve()
             self.gradients.spent |= not kwargs.get("create_graph")
             if hasattr(torch.overrides, "redispatch_function"):  # not in torch 2.9, which ARM is tried with
                 with self:  # for hooks, and the `backward` of an autograd.Function

@@ -2,18 +2,24 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from torch import Tensor
 
-from drlrun.tape.watching.guard import Check
+from drlrun.tape.watching.guard import Check, Read
 from drlrun.tape.watching.state import State
+
+GRAD = ".grad"
 
 
 class Gradients:
     def __init__(self, state: State, was_used: Callable[[Tensor], bool]) -> None:
         self.state, self.before, self.was_used = state, state.gradients, was_used
-        self.involved = False  # whether the call has read or set a `.grad`
+        self.place: str | None = None  # where the call first read or set a `.grad`
         self.spent = False  # whether it has backpropagated, so that no caller expects to
+
+    def involve(self) -> None:
+        self.place = self.place or self.state.place()
 
     def changes(self) -> list[tuple[Tensor, Tensor | None]]:
         return [(leaf, leaf.grad) for leaf, old in self.before.items() if leaf.grad is not old]
@@ -29,11 +35,10 @@ class Gradients:
 
     def guard(self) -> None:
         """A gradient that is only thrown away may be any tensor, which spares a recording for each."""
-        for leaf, old in self.before.items() if self.involved else ():
-            if old is None or self.was_used(old):
-                self.state.note(".grad", leaf, partial(getattr, leaf, "grad"))
-            else:
-                self.state.note(".grad", leaf, partial(_lacks_gradient, leaf), Check.NUMBER)
+        for leaf, old in self.before.items() if self.place is not None else ():
+            exact = old is None or self.was_used(old)
+            get: Any = partial(getattr, leaf, "grad") if exact else partial(_lacks_gradient, leaf)
+            self.state.reads[GRAD, id(leaf)] = Read(GRAD, self.place or "", get, get(), Check.OBJECT, None, None)
 
 
 def _lacks_gradient(leaf: Tensor) -> bool:

@@ -9,6 +9,7 @@ import torch
 
 from drlrun.core.text import printable
 from drlrun.tape.engines import engine
+from drlrun.tape.gradients import GRAD
 from drlrun.tape.graph import Graph
 from drlrun.tape.history import MOST_RECORDINGS, Past, current_history
 from drlrun.tape.program import Interpreted, Program
@@ -104,4 +105,6 @@ def _what_changed(entries: list[Entry]) -> str:
     if culprit is None:
         what = f"has had more than {MOST_RECORDINGS} kinds of arguments"
         return explain("", what, "Give it tensors of fixed shapes, and a changing number as a tensor")
+    if culprit.name == GRAD:
+        return explain(culprit.place, "uses a `.grad` that is replaced elsewhere", "Clear it in the same function")
     return explain(culprit.place, f"reads `{culprit.name}`, which keeps changing", USE_A_TENSOR)

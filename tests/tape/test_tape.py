@@ -276,7 +276,8 @@ def test_grad_is_left_as_eager_leaves_it(step, clears):
 
     (expected, _), (found, fast) = gradients(lambda function: function), gradients(tape)
     torch.testing.assert_close(found, expected)
-    assert not fast.notices or (clears and step in (accumulating, zeroing))
+    named = ["test_tape.py" in notice and "`.grad`" in notice for notice in fast.notices]
+    assert named == [True] * (clears and step in (accumulating, zeroing))
 
 
 @pytest.mark.parametrize("kind", [torch.optim.SGD, partial(torch.optim.SGD, momentum=0.9), torch.optim.Adam])
