@@ -74,6 +74,6 @@ def _is_running_code(file: Path) -> bool:
 
 
 def _holds_runs(folder: Path) -> bool:
-    """A project may have a config.yaml of its own."""
-    started = layout.is_run(folder) and any((folder / name).exists() for name in (layout.RESULT, layout.LOCK))
-    return started or (folder / layout.SWEEP).exists()
+    """A project may have a config.yaml and a result.json of its own."""
+    is_run = layout.is_run(folder) and all((folder / name).exists() for name in (layout.RESULT, layout.METRICS))
+    return is_run or (folder / layout.SWEEP).exists()

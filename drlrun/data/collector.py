@@ -132,7 +132,8 @@ class Collector:
         if outcome.own_rewards is not None:
             out[OWN][t] = outcome.own_rewards
         for index in outcome.ended:
-            self.tally.info.end(outcome.infos[index])
+            if info := outcome.infos[index]:
+                self.tally.info.end(info)
             if self._categories and outcome.truncated[index]:  # past a termination, no observation is read
                 self._check_categories(rows[index : index + 1], taken + len(rows))
         if self.tally.info.keys and outcome.infos:

@@ -84,6 +84,7 @@ class GymEnvs(Envs):
                 histories[index].append(plain_actions[index])
             if terminated or truncated:
                 all_terminated[index], all_truncated[index] = bool(terminated), not terminated
+                infos[index] = {**infos[index]} if infos[index] else {}  # the env may use the same dict for its reset
                 ended.append(index)
         if own_rewards is not None:
             for index in indices:
@@ -93,14 +94,12 @@ class GymEnvs(Envs):
         else:
             self.observations[indices] = next_observations[indices]
         if ended:
-            for index in ended:
-                infos[index] = dict(infos[index] or {})  # the env may use the same dict for its reset
             self.begin(ended)
         return self.outcome
 
     def begin(self, copies: Sequence[int]) -> None:
-        for index in copies:
-            self._begin(index, max(self.episodes) + 1)
+        for episode, index in enumerate(copies, start=max(self.episodes) + 1):
+            self._begin(index, episode)
 
     def state(self) -> dict[str, np.ndarray]:
         actions = [action for history in self.histories for action in history]
@@ -155,9 +154,10 @@ class GymEnvs(Envs):
 
     def _begin(self, index: int, episode: int) -> None:
         seed = child_seed(self.seed, episode) % 2**32  # some envs seed a 32-bit generator
-        self.observations[index] = self.spaces.observations.row(*self.copies[index].reset(seed=seed))
+        row = self.observations[index]
+        row[...] = self.spaces.observations.row(*self.copies[index].reset(seed=seed))
         self.episodes[index], self.histories[index] = episode, []
-        if not np.isfinite(self.observations[index]).all():
+        if np.count_nonzero(np.isfinite(row)) < row.size:
             raise RunError(f"The env's reset for episode {episode + 1} gave an observation that is not finite.")
 
     def _replay(self, index: int, actions: np.ndarray) -> float:

@@ -21,6 +21,7 @@ class Masked(gym.Wrapper):
         self.method = _method(env)
         ends = list(itertools.accumulate(Actions(env.action_space).counts, initial=0))
         self.size, self.choices = ends[-1], [slice(*pair) for pair in itertools.pairwise(ends)]
+        self.plain_shape = (self.size,) if len(self.choices) == 1 else None  # of a mask that needs no work
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         observation, info = self.env.reset(seed=seed)
@@ -28,7 +29,10 @@ class Masked(gym.Wrapper):
         return observation, self._with(mask, info)
 
     def step(self, action: Any) -> Any:
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation, reward, terminated, truncated, info = result = self.env.step(action)
+        given = info.get(MASK) if info else None
+        if type(given) is np.ndarray and given.shape == self.plain_shape and np.count_nonzero(given):
+            return result
         mask = _offered(observation, info, None if terminated else self.method)  # it may fail past the end
         if truncated and mask is not None and not mask.any():  # with no move left, there is no future value
             terminated = True

@@ -88,8 +88,8 @@ class Observations:
         """The values to assign to a row. They may still belong to the env, so copy them before its next step."""
         if self.is_row:
             return observation
-        pieces = [np.ravel(part.of(observation)) for part in self.parts]
-        return np.concatenate([*pieces, np.ravel(info["action_mask"])] if self.mask_size else pieces)
+        pieces = [np.asarray(part.of(observation)) for part in self.parts]
+        return np.concatenate([*pieces, np.asarray(info["action_mask"])] if self.mask_size else pieces, axis=None)
 
 
 def _parts(space: spaces.Space, path: Path) -> Iterator[Part]:

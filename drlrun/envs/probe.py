@@ -105,7 +105,7 @@ def _calls(env: Any, spaces: Spaces, seed: int) -> Iterator[np.ndarray]:
             (observation, info), reward, ended = env.reset(seed=episode), 0.0, False
         else:
             if not actions.continuous:
-                legal = scores + 2 * (info[MASK] if spaces.observations.mask_size else 0)
+                legal = scores + 2 * (info[MASK] > 0 if spaces.observations.mask_size else 0)
                 scores = np.array([part.argmax() for part in np.split(legal, np.cumsum(actions.counts)[:-1])])
             action = actions.to_env(scores.astype(actions.dtype).reshape(1, *actions.shape))[0]
             observation, reward, terminated, truncated, info = env.step(action)

@@ -78,7 +78,6 @@ class Pool:
 
     def __enter__(self) -> Self:
         preload()
-        single.release()  # or this process would hold the one copy that a job needs
         self.signals.__enter__()
         return self
 
@@ -114,6 +113,7 @@ class Pool:
 
     def _start_or_stop(self) -> None:
         while self.waiting and len(self.running) < self.workers and not self.signals.stop:
+            single.release()  # or this process would hold the one copy that a job needs
             folder, worker = self.waiting.popleft(), self._free_worker()
             self.running[folder] = _Job(worker)
             worker.send(folder)
