@@ -22,3 +22,4 @@ network:
   activation: relu
 eval:
   every: 5000
+  episodes: 10  # also at the end, since every step is planned

@@ -12,7 +12,8 @@ from drlrun.config.plugins import load_plugins
 from drlrun.config.schema import RunConfig, to_plain
 from drlrun.config.values import dotted
 from drlrun.core.registry import Kind, register, registered
-from drlrun.envs.ids import EXTRAS, Knowledge, names_file
+from drlrun.envs.ids import EXTRAS, Knowledge
+from drlrun.envs.sources import names_file
 from drlrun.launch.worker import Setup
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from drlrun.core.errors import UsageError, require
-from drlrun.envs.ids import OLD_GYM, package_of
+from drlrun.envs.ids import package_of
+from drlrun.envs.sources import OLD_GYM
 
 RESET = (
     "Write `def reset(self, *, seed=None, options=None)`, begin it with `super().reset(seed=seed)`, "

@@ -55,8 +55,9 @@ class RemoteEnv(gym.Env):
         return self._receive()
 
     def close(self) -> None:
-        if self.busy and not self.pipe.closed and not self.pipe.poll(0.1):  # stuck, so it would never read the pipe
-            processes.kill(self.process)
+        with contextlib.suppress(OSError):  # the pipe is closed already
+            if self.busy and not self.pipe.poll(0.1):  # stuck, so it would never see the pipe close
+                processes.kill(self.process)
         self._end()
 
     def _send(self, *request: Any) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from drlrun.core.settings import Count, Range, Settings
-from drlrun.envs.ids import anchored, vouch_for
+from drlrun.envs.sources import anchored, vouch_for
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ import numpy as np
 from drlrun.core.text import number
 
 FEWEST_EPISODES = 10
+FEWEST_ROWS = 5
 SURE = 3  # standard errors
 LAST_PART = 0.2  # of a run, which is compared with the part before it
 STEEP = 0.05  # of all that a run gained: what it must have gained in its last part to be still climbing
@@ -62,15 +63,25 @@ def against_other_play(returns: np.ndarray, random: Play, sampled: Play | None, 
 
 def still_climbing(training: Curve, evaluations: Curve) -> list[str]:
     """Training returns also rise as exploration fades, so the evaluations, if there were any, must rise too."""
-    first, before, last = (_values(training, end - LAST_PART, end) for end in (LAST_PART, 1 - LAST_PART, 1))
-    if min(len(first), len(before), len(last)) < 5:
+    returns = np.array([value for _, value in training])
+    if len(returns) < 3 or training[-1][0] < (1 - LAST_PART) * evaluations[-1][0]:
         return []
-    gain, error = last.mean() - before.mean(), np.hypot(*(x.std(ddof=1) / len(x) ** 0.5 for x in (before, last)))
-    least = STEEP * (last.mean() - first.mean())
+    size = max(1, round(LAST_PART * len(returns)))
+    first, before, last = returns[:size], returns[-2 * size : -size], returns[-size:]
+    gain, least = last.mean() - before.mean(), STEEP * (last.mean() - first.mean())
+    if size < FEWEST_ROWS:  # too few to judge their noise, so each must beat the one before
+        steady = (np.diff(returns[-FEWEST_ROWS:]) > 0).all()
+    else:
+        steady = gain > SURE * np.hypot(before.std(ddof=1), last.std(ddof=1)) / size**0.5
     earlier, final = _values(evaluations, 0, 1.05 - LAST_PART), evaluations[-1][1]
-    confirmed = final - earlier.max() > least if len(earlier) else final - last.mean() < gain
-    if gain > max(SURE * error, least) and least > 0 and confirmed:
-        return [f"The return was still climbing at the end. Try a longer run, with total_steps={2 * training[-1][0]}."]
+    if len(earlier):
+        confirmed = final - earlier.max() > least or final - earlier[len(earlier) // 2 :].mean() > 3 * least
+    else:
+        confirmed = final - last.mean() < gain
+    if steady and gain > least > 0 and confirmed:
+        return [
+            f"The return was still climbing at the end. Try a longer run, with total_steps={2 * evaluations[-1][0]}."
+        ]
     return []
 
 

@@ -55,12 +55,12 @@ class Evaluations:
         return tags | ({} if start_values is None else {"eval/start_value": start_values.mean().item()})
 
     def advise(self, rows: Rows) -> None:
-        """After the final evaluation, from the rows that were logged before it."""
+        """Once the final evaluation has been logged."""
         agent, mark, latest = self.agent, self.agent.blueprint.spaces.solved_return, self.latest
         solved = mark is not None and self.scores["latest"] >= mark
         if not self.config.eval.advice or solved or latest.returns_before or not agent.judged_greedily:
             return
-        training, earlier = ([(row["step"], row[tag]) for row in rows if tag in row] for tag in advice.TAGS)
+        training, scores = ([(row["step"], row[tag]) for row in rows if tag in row] for tag in advice.TAGS)
         found = []
         if not self.env.single:  # a robot is not to be played with
             with globals_aside(), torch.no_grad():
@@ -69,7 +69,7 @@ class Evaluations:
             sampled = functools.partial(self._play, self.evaluator.sampled)
             greedy = can_sample and not self.config.eval.stochastic
             found = advice.against_other_play(np.array(latest.returns), random, sampled if greedy else None, training)
-        self.scores["advice"] = found or advice.still_climbing(training, [*earlier, (agent.steps, self.comparable)])
+        self.scores["advice"] = found or advice.still_climbing(training, [*scores[:-1], (agent.steps, self.comparable)])
 
     def outcome(self) -> dict[str, Any]:
         """What result.json says of the final evaluation."""

@@ -6,7 +6,8 @@ from typing import Any
 
 from drlrun.core.errors import require
 from drlrun.core.trust import fence
-from drlrun.envs.ids import IN_PYTHON, names_file
+from drlrun.envs.ids import IN_PYTHON
+from drlrun.envs.sources import names_file
 
 
 def fence_off(run: Path) -> None:

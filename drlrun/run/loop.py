@@ -184,6 +184,8 @@ class Loop:
                 means, scores = means or self._take_means(), self._evaluate()
             self.log.add(steps, means | scores | {SECONDS: self.seconds})
             self.log.flush()
+        if self.finished and self.stopped in (None, "stop.minutes"):
+            self.evaluations.advise(self.log.rows)
 
     def _take_means(self) -> dict[str, float]:
         means = self.averages.take() | {"time/steps_per_second": self._speed(*self.last_row)}
@@ -197,8 +199,6 @@ class Loop:
         if not final and reached(scores["eval/return"], self.seconds):  # the final evaluation must bear it out
             scores = self.evaluations.run(final=True)
         self.stopped = reached(scores["eval/return"], self.seconds) or self.stopped
-        if self.finished and self.stopped in (None, "stop.minutes"):
-            self.evaluations.advise(self.log.rows)
         return scores
 
     def _speed(self, steps: int, seconds: float) -> float:

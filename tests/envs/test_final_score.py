@@ -103,12 +103,13 @@ def test_how_often_a_policy_is_called_no_better_than_random(episodes, lead, leas
         (lambda x: x, lambda x: np.minimum(3 * x, 1), 0, 0.05),  # only the exploration fades
     ],
 )
-def test_how_often_a_run_is_called_still_climbing(training, greedy, least, most):
+@pytest.mark.parametrize(("rows", "noise"), [(200, 0.1), (6, 0.03)])
+def test_how_often_a_run_is_called_still_climbing(rows, noise, training, greedy, least, most):
     normal = np.random.default_rng(0).normal
 
     def curve(shape, points, noise):
         steps = np.arange(1, points + 1) * 1000 // points
         return list(zip(steps, shape(steps / 1000) + normal(0, noise, points), strict=True))
 
-    alarms = [bool(still_climbing(curve(training, 200, 0.1), curve(greedy, 10, 0.03))) for _ in range(200)]
+    alarms = [bool(still_climbing(curve(training, rows, noise), curve(greedy, 10, 0.03))) for _ in range(200)]
     assert least <= np.mean(alarms) <= most
