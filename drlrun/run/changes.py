@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from drlrun.config.schema import CHANGEABLE, RunConfig, parse, to_plain
-from drlrun.config.values import Values, nest, only
+from drlrun.config.values import Values, nest, only, without
 from drlrun.core import layout
 from drlrun.core.errors import require
 from drlrun.core.files import write_text
-from drlrun.core.records import read_result, write_result
+from drlrun.core.records import flatten, read_result, write_result
 from drlrun.run import checkpoints
 from drlrun.run.devices import require_device
 from drlrun.run.folder import locked, require_idle, write_config
@@ -55,6 +55,12 @@ def undoing_changes(folder: Path) -> Iterator[None]:
             write_text(folder / layout.CONFIG, before["config"])
             write_result(folder, before["result"])
         raise
+
+
+def differences(stored: dict[str, Any], now: dict[str, Any]) -> dict[str, str]:
+    """What a resume may not change and yet has, as "old → new". A key that an older run lacks has not changed."""
+    stored, now = flatten(stored), without(flatten(now), *CHANGEABLE)
+    return {key: f"{stored[key]} → {value}" for key, value in now.items() if stored.get(key, value) != value}
 
 
 def _finished(folder: Path) -> bool:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from drlrun.config.schema import CHANGEABLE, RunConfig, to_plain
+from drlrun.config.schema import RunConfig, to_plain
 from drlrun.core import layout
 from drlrun.core.errors import UsageError, require
-from drlrun.core.records import flatten, read_result
+from drlrun.core.records import read_result
 from drlrun.core.text import printable
 from drlrun.run import checkpoints
 from drlrun.run.build import build_agent
-from drlrun.run.changes import undoing_changes
+from drlrun.run.changes import differences, undoing_changes
 from drlrun.run.checkpoints import Checkpoint
 from drlrun.run.devices import device_info, on_device
 from drlrun.run.folder import locked, write_config
@@ -123,10 +123,7 @@ def _run(
 
 def _note_changes(before: dict[str, Any], now: dict[str, Any]) -> None:
     """Name other libraries, another CPU, or edits to config.yaml."""
-    before, now = flatten(before), flatten(now)
-    for key in (*CHANGEABLE, "git_commit"):  # `gpu` says what `device` came to
-        del now[key]
-    changes = [f"{key} {before[key]} → {now[key]}" for key in now if before.get(key, now[key]) != now[key]]
+    changes = [f"{key} {change}" for key, change in differences(before, now).items() if key != "git_commit"]
     if changes:
         logging.getLogger("drlrun").warning(
             "Changed since the checkpoint: %s. The result may differ from an uninterrupted run's.",

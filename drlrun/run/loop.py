@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drlrun.algos.agent import Agent
-from drlrun.config.schema import CHANGEABLE, RunConfig, to_plain
-from drlrun.config.values import dotted, nest, only
+from drlrun.config.schema import RunConfig, to_plain
 from drlrun.core.errors import DivergedError, require
 from drlrun.data.metrics import Metrics, mean
 from drlrun.run import checkpoints
+from drlrun.run.changes import differences
 from drlrun.run.checkpoints import Checkpoint
 from drlrun.run.driver import driver
 from drlrun.run.evaluations import Evaluations
@@ -141,9 +141,8 @@ class Loop:
         try:
             self.state.restore(start)
         except Exception:
-            now = to_plain(self.config)
-            unedited = nest(start.header["config"], only(dotted(now), *CHANGEABLE)) == now
-            require(unedited, f"The checkpoint in {self.folder} does not fit its edited config.yaml. Undo the edit.")
+            edits = ", ".join(differences(start.header["config"], to_plain(self.config)))
+            require(not edits, f"The checkpoint in {self.folder} does not fit config.yaml. Undo the edit of {edits}.")
             raise
         restore_globals(start.header["generators"])
 

@@ -85,9 +85,9 @@ class Homemade(Agent):
         return {"loss/all": loss.item(), "rounds": self.rounds, "lengths": [n for n, _ in self.recent]}
 
 
-@pytest.mark.parametrize("stop", [100, 300])
-def test_optimisers_schedulers_counters_and_generators_resume_exactly(stop, train, outcome, caplog):
-    overrides = "algo=homemade", "total_steps=700", "checkpoint.every=0", "eval.episodes=1", "engine=eager"
+@pytest.mark.parametrize(("stop", "engine"), [(100, "eager"), (300, "tape")])
+def test_optimisers_schedulers_counters_and_generators_resume_exactly(stop, engine, train, outcome, caplog):
+    overrides = "algo=homemade", "total_steps=700", "checkpoint.every=0", "eval.episodes=1", f"engine={engine}"
     straight = train("straight", *overrides)
     stopped = train("stopped", *overrides, progress=lambda progress: progress.steps >= stop)
     assert run.resume(stopped)["updates"] == read_metrics(straight)[-1]["rounds"] // 3 > 3

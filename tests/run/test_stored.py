@@ -122,7 +122,7 @@ def test_a_config_from_before_a_key_was_added_opens_with_its_default(received, c
 
 def test_a_config_edited_beyond_its_checkpoint_is_refused(received):
     edit(received, id="Acrobot-v1")
-    with pytest.raises(UsageError, match="Undo the edit"):
+    with pytest.raises(UsageError, match=r"Undo the edit of env\.id"):
         run.resume(received)
 
 
