@@ -39,13 +39,18 @@ class Timing(NamedTuple):
 
 
 def timed(commands: list[list[str | Path]], peers: Path) -> tuple[float, float, list[str]]:
-    """Run the commands at once. Returns the seconds, the peak memory and each one's output."""
+    """Run the commands at once. Returns the seconds, the peak memory and each one's output.
+
+    Several commands are pinned to a core each, or their thread pools would get in each other's way.
+    """
     # These two would hold OpenBLAS to an older processor's kernels.
     env = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
     env |= {"JAX_COMPILATION_CACHE_DIR": str(peers / "jax_cache"), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
     began, outputs, peak = time.perf_counter(), [], 0
+    pins = [["taskset", "--cpu-list", str(core)] for core in os.sched_getaffinity(0)] if len(commands) > 1 else [[]]
     for process in [
-        subprocess.Popen(command, cwd=peers, env=env, stdout=subprocess.PIPE, text=True) for command in commands
+        subprocess.Popen([*pin, *command], cwd=peers, env=env, stdout=subprocess.PIPE, text=True)
+        for pin, command in zip(pins, commands, strict=False)
     ]:
         assert process.stdout
         outputs.append(process.stdout.read())
