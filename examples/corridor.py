@@ -1,6 +1,6 @@
 """Your own env, and an expert for it.
 
-drlrun train env.id=corridor:Corridor-v0 env.kwargs.length=8 env.log_info=[distance] total_steps=20000
+drlrun train env.id=corridor:Corridor-v0 env.kwargs.length=8 "env.log_info=[distance]" total_steps=20000
 drlrun train env.id=corridor:Corridor-v0 algo=dagger algo.expert=walk_to_goal total_steps=2000
 """
 

@@ -1,6 +1,6 @@
 """Your own algorithm: the cross-entropy method, which imitates the best episodes of each batch.
 
-drlrun train plugins=[cross_entropy] algo=cross_entropy algo.elite_share=0.3
+drlrun train "plugins=[cross_entropy]" algo=cross_entropy algo.elite_share=0.3
 """
 
 from dataclasses import dataclass

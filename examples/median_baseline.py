@@ -1,6 +1,6 @@
 """Your own estimator: a target or, as here, a baseline. Every policy-gradient algorithm can use it.
 
-drlrun train plugins=[median_baseline] algo=reinforce estimator=vanilla estimator.baseline=median
+drlrun train "plugins=[median_baseline]" algo=reinforce estimator=vanilla estimator.baseline=median
 """
 
 import torch

@@ -1,6 +1,6 @@
 """Your own network: residual blocks. Every policy and critic puts its own head on it.
 
-drlrun train plugins=[residual] network=residual network.blocks=2
+drlrun train "plugins=[residual]" network=residual network.blocks=2
 """
 
 from dataclasses import dataclass
