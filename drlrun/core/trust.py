@@ -57,6 +57,10 @@ def vouch(name: str) -> None:
     _vouched.add(name)
 
 
+def is_vouched(name: str) -> bool:
+    return name in _vouched
+
+
 def is_own(file: Path, name: str, scope: str = "") -> bool:
     """Whether the file is in the working folder, or the user has vouched for `name` in this scope, now or earlier."""
     file = file.resolve()

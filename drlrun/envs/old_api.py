@@ -35,7 +35,7 @@ CAUSES = {
 def explain(error: Exception) -> None:
     """Raise a UsageError in its place, if it is one of those. An error inside the user's code keeps its traceback."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    if package_of(frame.f_globals.get("__name__", "")) in ("drlrun", "gymnasium"):
+    if not error.__cause__ and package_of(frame.f_globals.get("__name__", "")) in ("drlrun", "gymnasium"):
         for pattern, cause in CAUSES.items():
             if found := re.search(pattern, str(error)):
                 raise UsageError(found.expand(cause)) from None

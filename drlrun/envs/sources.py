@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from drlrun.core.errors import UsageError, require
-from drlrun.core.trust import fence, is_own, vouch
+from drlrun.core.trust import fence, is_own, is_vouched, vouch
 
 OLD_GYM = (
     "Write `import gymnasium as gym`. Then reset(self, *, seed=None, options=None) returns (observation, info), and "
@@ -51,8 +51,8 @@ def load_module(source: str) -> ModuleType:
 
 def _load_file(source: str) -> ModuleType:
     """As `import` would from the file's folder, so that it finds its neighbours and is only run once."""
-    parts = re.split(r"[/\\]", source)
-    places = [Path(source), *(Path(*parts[start:]) for start in range(1, len(parts)))]  # the project may have moved
+    parts = [] if is_vouched(source) else re.split(r"[/\\]", source)  # a stored path: the project may have moved
+    places = [Path(source), *(Path(*parts[start:]) for start in range(1, len(parts)))]
     file = next((place.absolute() for place in places if os.path.isfile(place)), None)  # noqa: PTH113
     if file is None:
         raise UsageError(f"There is no file {source}. If it has moved, work in the folder that holds it now.")

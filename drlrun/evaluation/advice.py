@@ -69,8 +69,8 @@ def still_climbing(training: Curve, evaluations: Curve) -> list[str]:
     size = max(1, round(LAST_PART * len(returns)))
     first, before, last = returns[:size], returns[-2 * size : -size], returns[-size:]
     gain, least = last.mean() - before.mean(), STEEP * (last.mean() - first.mean())
-    if size < FEWEST_ROWS:  # too few to judge their noise, so each must beat the one before
-        steady = (np.diff(returns[-FEWEST_ROWS:]) > 0).all()
+    if size < FEWEST_ROWS:  # too few to judge their noise
+        steady = _always_rises(training) or (len(evaluations) >= FEWEST_ROWS and _always_rises(evaluations))
     else:
         steady = gain > SURE * np.hypot(before.std(ddof=1), last.std(ddof=1)) / size**0.5
     earlier, final = _values(evaluations, 0, 1.05 - LAST_PART), evaluations[-1][1]
@@ -83,6 +83,11 @@ def still_climbing(training: Curve, evaluations: Curve) -> list[str]:
             f"The return was still climbing at the end. Try a longer run, with total_steps={2 * evaluations[-1][0]}."
         ]
     return []
+
+
+def _always_rises(curve: Curve) -> bool:
+    """Over its last five points, which noise does once in 120 times."""
+    return bool((np.diff([value for _, value in curve[-FEWEST_ROWS:]]) > 0).all())
 
 
 def _ahead(ours: np.ndarray, theirs: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Evaluating the policy as it trains, and keeping the best one."""
 
 import functools
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from drlrun.algos.agent import Agent
 from drlrun.config.schema import RunConfig
 from drlrun.core import layout
 from drlrun.core.seeds import child_seed
+from drlrun.core.text import printable
 from drlrun.data.collector import Actor
 from drlrun.evaluation import advice
 from drlrun.evaluation.episodes import Evaluation
@@ -62,13 +64,12 @@ class Evaluations:
             return
         training, scores = ([(row["step"], row[tag]) for row in rows if tag in row] for tag in advice.TAGS)
         found = []
-        if not self.env.single:  # a robot is not to be played with
-            with globals_aside(), torch.no_grad():
-                can_sample = not isinstance(agent.policy(latest.first_observations), Deterministic)
-            random = functools.partial(self._play, tape(Explorer(agent.architecture, self.evaluator.noise).random))
-            sampled = functools.partial(self._play, self.evaluator.sampled)
-            greedy = can_sample and not self.config.eval.stochastic
-            found = advice.against_other_play(np.array(latest.returns), random, sampled if greedy else None, training)
+        try:
+            found = [] if self.env.single else self._against_other_play(training)  # a robot is not to be played with
+        except Exception as error:  # the run is done, and must not be lost to a check
+            logging.getLogger("drlrun").warning(
+                "The env failed under random or sampled actions: %s", printable(repr(error))
+            )
         self.scores["advice"] = found or advice.still_climbing(training, [*scores[:-1], (agent.steps, self.comparable)])
 
     def outcome(self) -> dict[str, Any]:
@@ -85,6 +86,14 @@ class Evaluations:
                 self.evaluator.reopen()
         self.played = True
 
+    def _against_other_play(self, training: advice.Curve) -> list[str]:
+        with globals_aside(), torch.no_grad():
+            can_sample = not isinstance(self.agent.policy(self.latest.first_observations), Deterministic)
+        random = functools.partial(self._play, tape(Explorer(self.agent.architecture, self.evaluator.noise).random))
+        greedy = can_sample and not self.config.eval.stochastic
+        sampled = functools.partial(self._play, self.evaluator.sampled) if greedy else None
+        return advice.against_other_play(np.array(self.latest.returns), random, sampled, training)
+
     def _play(self, act: Actor, episodes: int) -> np.ndarray:
         self._prepare()
         self.evaluator.arena.collector.capped = True  # a notice would seem to be about the policy's episodes
@@ -95,10 +104,8 @@ class Evaluations:
         returns, steps = evaluation.returns, self.agent.steps
         self.scores |= {"step": steps, "latest": float(np.mean(returns)), "episodes": len(returns)}
         self.scores |= {"success": evaluation.success, "advice": []}
-        # On the episodes that all evaluations play.
-        self.comparable = score = float(
-            np.mean(returns if evaluation.returns_before else returns[: self.evaluator.episodes])
-        )
+        shared = returns if evaluation.returns_before else returns[: self.evaluator.episodes]  # by all evaluations
+        self.comparable = score = float(np.mean(shared))
         if self.scores["best"] is None or score >= self.scores["best"]:  # of equals, the longer trained
             self.scores["best"] = score
             checkpoints.write(

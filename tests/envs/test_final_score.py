@@ -75,6 +75,19 @@ def test_a_run_says_what_its_score_hides(env, overrides, expected, train):
     assert re.search(expected, "".join(read_result(train(env, "eval.every=160", *overrides))["advice"]))
 
 
+def test_an_env_that_fails_in_the_checks_does_not_cost_the_run(train, caplog):
+    class WornOut(Plain):
+        episodes = 0
+
+        def pay(self, action):
+            self.episodes += self.time == 1
+            assert self.episodes <= 10  # all that the final evaluation asks of each copy
+            return 1.0
+
+    assert score(train(WornOut, "env.probe=false", "total_steps=32")) == 5
+    assert "failed under random" in caplog.text
+
+
 def test_advice_is_shown_and_changes_nothing(tmp_path, capsys):
     overrides = f"env.id={hand_over(Uneven)}", "total_steps=1", "engine=eager"
     silent = read_result(train_in_a_shell(tmp_path / "silent", *overrides, "eval.advice=false"))

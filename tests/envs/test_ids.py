@@ -124,7 +124,7 @@ def test_a_class_from_a_cell_resolves_only_where_it_was_handed_over(project):
     [
         ("mine.py", "Name the class too"),
         ("mine.py:Cartpol", "Did you mean CartPole"),
-        ("yours.py:CartPole", "no file yours.py"),
+        ("elsewhere/mine.py:CartPole", "no file elsewhere/mine.py"),
         ("mine.py:Plain", r"class Plain\(gym.Env\)"),
     ],
 )
