@@ -62,9 +62,9 @@ class Timetable:
         return steps // self.train_every * self.updates_per_train
 
     def first_cycle(self) -> list[int]:
-        """The steps at which the rounds of one period begin, soon after the warm-up."""
+        """The steps at which the rounds of one period begin, once the warm-up and the very first round are over."""
         period = self.period()
-        starts = [(self.warmup_steps // period + 1) * period]
+        starts = [max(math.ceil(self.warmup_steps / period), 1) * period]
         while (following := self._round_end(starts[-1])) < starts[0] + period:
             starts.append(following)
         return starts
