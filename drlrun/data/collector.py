@@ -128,7 +128,7 @@ class Collector:
         out["terminated"][t], out["truncated"][t] = outcome.terminated, outcome.truncated
         # `all` takes three times as long as `count_nonzero` on a few numbers.
         if np.count_nonzero(np.isfinite(rows)) < rows.size or not math.isfinite(sum(rewards.tolist())):
-            self._refuse(actions, outcome, running or range(len(rows)), int(self.tally.steps) + taken)
+            self._refuse(actions, outcome, running or range(len(rows)), self.tally.steps + taken)
         if outcome.own_rewards is not None:
             out[OWN][t] = outcome.own_rewards
         for index in outcome.ended:
@@ -146,7 +146,7 @@ class Collector:
             if not allowed.issuperset(values := rows[:, columns].ravel().tolist()):
                 name = "observation" + "".join(f"[{key!r}]" for key in part.path)
                 raise RunError(
-                    f"At step {int(self.tally.steps) + taken}, the env's {name} held {min({*values} - allowed):g}, but "
+                    f"At step {self.tally.steps + taken}, the env's {name} held {min({*values} - allowed):g}, but "
                     f"its space {part.of(self.envs.spaces.observations.space)} only allows {min(allowed)} to "
                     f"{max(allowed)} there. Mend the value or the space: Discrete(n) counts from 0 to n − 1."
                 )

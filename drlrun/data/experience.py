@@ -50,7 +50,7 @@ class Experience:
 
     @property
     def steps(self) -> int:
-        return int(self.tally.steps)
+        return self.tally.steps
 
     def rollout(self, act: Actor, length: int) -> Transitions:
         return self._gather(lambda: self.collector.steps(act, length))
@@ -131,7 +131,7 @@ class Experience:
         self.reward_scale.copy_(self._returns.spread(self._classic))
 
     def _tensors(self) -> dict[str, Tensor]:
-        tensors = {"reward_scale": self.reward_scale, ENVS + "steps": self.tally.steps}
+        tensors = {"reward_scale": self.reward_scale, ENVS + "steps": self.tally.counted}
         tallies = {ENVS: self.tally, "own.": self.tally.own, "relabel.": self.relabel and self.relabel.tally}
         for prefix, tally in tallies.items():
             if tally:

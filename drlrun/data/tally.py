@@ -22,7 +22,7 @@ class Episode(NamedTuple):
 class Tally:
     def __init__(self, num_envs: int, gamma: float, info_keys: list[str] | None = None) -> None:
         self.gamma, self.info = gamma, InfoLog(info_keys or [])
-        self.steps = torch.tensor(0)
+        self.counted, self.waiting_steps = torch.tensor(0), 0
         self.sums = torch.zeros(4, num_envs, dtype=torch.float64)  # total, length, discounted total, trace R ← γR + r
         self.moments = torch.zeros(3, dtype=torch.float64)  # Σ 1, Σ R and Σ R² over all steps
         self.peak = torch.zeros((), dtype=torch.float64)  # the largest |R|
@@ -30,9 +30,13 @@ class Tally:
         self.records: list[Tensor] = []  # what `_count` returned, as [time, 5, env], until it is read
         self.own: Tally | None = None  # of the env's own rewards, if a wrapper changes those that are learned from
 
+    @property
+    def steps(self) -> int:
+        return int(self.counted) + self.waiting_steps
+
     def add(self, rewards: Tensor, terminated: Tensor, truncated: Tensor) -> None:
         """Count a [time, env] rollout."""
-        self.steps.add_(rewards.numel())
+        self.waiting_steps += rewards.numel()
         self.waiting.append((rewards, terminated, truncated))
         if len(self.waiting) == MOST_WAITING:
             self.settle()
@@ -40,15 +44,15 @@ class Tally:
     def add_numbered(self, rewards: Tensor, terminated: Tensor, truncated: Tensor, numbers: Tensor) -> None:
         """`numbers` says which episode each step belongs to, or −1 for an env that waits."""
         self.settle()
-        self.steps.add_((numbers >= 0).sum())
         self.records.append(self._count.scan(rewards, terminated, truncated, numbers))
 
     def settle(self) -> None:
-        """Bring `sums`, `moments` and `peak` up to date."""
+        """Bring `counted`, `sums`, `moments` and `peak` up to date."""
         if self.waiting:
             first, *later = self.waiting
             rewards, *ends = map(torch.cat, zip(first, *later, strict=True)) if later else first
             self.waiting.clear()
+            self.waiting_steps = 0
             self.records.append(self._count.scan(rewards, *ends, torch.zeros_like(rewards, dtype=torch.long)))
 
     def under_way(self) -> list[int]:
@@ -102,6 +106,7 @@ class Tally:
     def _count(self, rewards: Tensor, terminated: Tensor, truncated: Tensor, numbers: Tensor) -> Tensor:
         """One step. Returns each env's sums, under the number of its episode if that has ended, and else under −1."""
         rewards, ends, running = rewards.double(), terminated | truncated, numbers >= 0
+        self.counted.add_(running.sum())
         total, length, discounted, trace = self.sums
         trace = self.gamma * trace + rewards
         sums = torch.stack([total + rewards, length + 1, discounted + self.gamma**length * rewards, trace])
