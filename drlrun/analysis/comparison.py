@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from drlrun.analysis.across_envs import AcrossEnvs, across_envs
-from drlrun.analysis.curves import held
 from drlrun.analysis.divergence import counted_curves, worst_value
 from drlrun.analysis.groups import Group, group_runs
 from drlrun.analysis.identity import CODE, partition
@@ -118,8 +117,7 @@ def compare(
             reasons |= {run: f"diverged before any run logged {metric}" for run in everyone if run.diverged}
         end = max((run.result.get("steps") or 0 for run in everyone if run.finished), default=0)
         for group in rivals:
-            own = counted_curves([run for run in group.runs if run not in reasons], metric, worst)
-            curves[group] = {run: held(curve, end) if _reached_score(run) else curve for run, curve in own.items()}
+            curves[group] = counted_curves([run for run in group.runs if run not in reasons], metric, worst, end)
 
     summaries = summarise(curves, stat, labels)
     scored = [summary for summary in summaries if summary.runs]
@@ -153,13 +151,8 @@ def _why_unscored(run: Run, metric: str, stat: Stat) -> str | None:
         return f"logged no {metric}"
     if not np.isfinite(values[-1] if stat == "final" else values).all():
         return f"{metric} is not finite"
-    no_area = stat == "auc" and len(values) == 1 and not _reached_score(run)
+    no_area = stat == "auc" and len(values) == 1 and not run.reached_stop_score
     return f"logged {metric} once, which gives no area" if no_area else None
-
-
-def _reached_score(run: Run) -> bool:
-    """Its policy stays as it is from then on, so its curve is held level: stopping sooner must not cut the others'."""
-    return run.result.get("stopped") == "stop.score"
 
 
 def _notes(summaries: list[Summary]) -> list[str]:

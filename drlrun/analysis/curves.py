@@ -31,7 +31,8 @@ def first_reaching(curve: Curve, threshold: float) -> float:
 
 
 def held(curve: Curve, end: float) -> Curve:
-    """The curve, level from its last point to the end."""
+    """The curve, level from its last point to the end. A single point gets a second, so that it has an area."""
+    end = max(end, curve.steps[0] + 1)
     if end <= curve.steps[-1]:
         return curve
     return Curve(np.append(curve.steps, end), np.append(curve.values, curve.values[-1]))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from drlrun.analysis.curves import held
 from drlrun.analysis.runs import RETURN, TRAINING_RETURN, Curve, Run
 
 
@@ -31,11 +32,15 @@ def fallen_curve(run: Run, metric: str, worst: float, end: float) -> Curve:
     return Curve(np.concatenate([steps, after]), np.concatenate([values, np.full(len(after), worst)]))
 
 
-def counted_curves(runs: list[Run], metric: str, worst: float | None) -> dict[Run, Curve]:
-    """The curves of a group's runs, with the fall of those that diverged. Runs with no curve are left out."""
-    curves = {run: run.logged(metric) for run in runs}
-    ends = [curve.steps[-1] for run, curve in curves.items() if run.finished and len(curve.steps) and not run.diverged]
+def counted_curves(runs: list[Run], metric: str, worst: float | None, end: float = 0) -> dict[Run, Curve]:
+    """The curves of a group's runs, with the fall of those that diverged. Runs with no curve are left out.
+
+    One that reached its stop.score is held level up to `end`: stopping sooner must not cut the others' curves.
+    """
+    curves = {run: curve for run in runs if len((curve := run.logged(metric)).steps)}
+    curves |= {run: held(curve, end) for run, curve in curves.items() if run.reached_stop_score}
+    ends = [curve.steps[-1] for run, curve in curves.items() if run.finished and not run.diverged]
     for run in runs:
         if run.diverged and worst is not None:
             curves[run] = fallen_curve(run, metric, worst, max(ends, default=run.config["total_steps"]))
-    return {run: curve for run, curve in curves.items() if len(curve.steps)}
+    return {run: curves[run] for run in runs if run in curves}

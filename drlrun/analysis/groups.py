@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from drlrun.analysis.identity import CHOICES, CODE, NAMES, Settings, alike, partition
+from drlrun.analysis.identity import CHOICES, CODE, NAMES, Settings, abbreviations, alike, partition
 from drlrun.analysis.runs import Run
 
 
@@ -15,10 +15,11 @@ class Group:
     runs: list[Run]  # one for each seed
     repeats: list[Run]  # further runs of those seeds
     named_by: list[str] = field(default_factory=list)
+    rounded: dict[str, str] = field(default_factory=dict)  # the values in the groups' names, as people read them
 
     @property
     def env(self) -> str:
-        return self.settings["env.id"].removeprefix("__main__:")  # of a class in a notebook or a script
+        return self.settings["env.id"]
 
     @property
     def preset_keys(self) -> list[str]:
@@ -33,8 +34,11 @@ class Group:
     @property
     def name(self) -> str:
         """The method for people: a name such as ppo or gae needs no key before it."""
-        keys = self.named_by or ["algo.name"]
-        return " ".join(self.shown(key) if key in NAMES else f"{key}={self.shown(key)}" for key in keys)
+        values = {key: self.shown(key) for key in self.named_by or ["algo.name"]}
+        if self.settings.get("arm") == "null":  # such as a search's trial, beside its tuned and untuned arms
+            values.pop("arm", None)
+        words = (value if key in NAMES else f"{key}={self.rounded.get(value, value)}" for key, value in values.items())
+        return " ".join(words) or "no arm"
 
     def shown(self, key: str) -> str:
         value = self.settings.get(key, "unset")
@@ -48,6 +52,9 @@ def group_runs(runs: Iterable[Run]) -> list[Group]:
     keys = dict.fromkeys([*CHOICES, *(key for group in groups for key in group.settings)])
     from_presets = {key for group in groups for key in group.preset_keys}
     _name(groups, sorted(keys, key=lambda key: (key.startswith(CODE), key not in CHOICES and key in from_presets)))
+    rounded = abbreviations((group.shown(key) for group in groups for key in group.named_by), _round)
+    for group in groups:
+        group.rounded = rounded
     return sorted(groups, key=_in_reading_order)
 
 
@@ -89,6 +96,11 @@ def _tells_apart(key: str, groups: list[Group]) -> bool:
     if key.startswith(CODE):  # nor are two versions of a module
         leagues.append([group for group in groups if key in group.settings])
     return any(len({group.shown(key) for group in league}) > 1 for league in leagues)
+
+
+def _round(value: str) -> str:
+    """A number that a search drew has 16 digits, which nobody would type."""
+    return f"{float(value):.3g}" if re.fullmatch(r"-?\d+\.\d{12,}(e-\d+)?", value) else value
 
 
 def _in_reading_order(group: Group) -> list[str | float]:

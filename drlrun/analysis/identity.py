@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from drlrun.analysis.runs import Run
+from drlrun.core.added_keys import ADDED, meaning
 from drlrun.core.text import short_id
 
 Item = TypeVar("Item")
@@ -28,13 +29,20 @@ def partition(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, li
     return dict(parts)
 
 
+def abbreviations(texts: Iterable[str], shorten: Callable[[str], str]) -> dict[str, str]:
+    """Each text's short form, or the text itself where another has the same one."""
+    parts = partition(set(texts), shorten)
+    return {text: short if len(same) == 1 else text for short, same in parts.items() for text in same}
+
+
 def alike(runs: Iterable[Run]) -> list[tuple[Settings, list[Run]]]:
     """Each distinct setup, with its runs."""
     settings = {run: _settings(run) for run in runs}
-    ids = partition({each["env.id"] for each in settings.values()}, short_id)
-    for each in settings.values():  # a file's folder is only shown where it tells two envs apart
-        if len(ids[short := short_id(each["env.id"])]) == 1:
-            each["env.id"] = short
+    _fill_added_keys(settings)
+    for key in "env.id", "env.wrappers":
+        short = abbreviations((each[key] for each in settings.values() if key in each), short_id)
+        for each in settings.values():
+            each |= {key: short[each[key]]} if key in each else {}
 
     def by_settings() -> Iterable[list[Run]]:
         return partition(settings, lambda run: frozenset(settings[run].items())).values()
@@ -47,6 +55,14 @@ def alike(runs: Iterable[Run]) -> list[tuple[Settings, list[Run]]]:
 
 def _settings(run: Run) -> Settings:
     return {key: _as_text(value) for key, value in run.config.items() if key not in ("seed", "preset_keys", "trackers")}
+
+
+def _fill_added_keys(settings: dict[Run, Settings]) -> None:
+    """An older run lacks some keys that a newer one of its kind spells out, and that alone is no difference."""
+    for kind in partition(settings, lambda run: (run.config["algo.name"], settings[run].get("network.name"))).values():
+        keys = [key for key in ADDED if any(key in settings[run] for run in kind)]
+        for run in kind:
+            settings[run] |= {key: _as_text(meaning(key, run.config)) for key in keys if key not in run.config}
 
 
 def _as_text(value: object) -> str:

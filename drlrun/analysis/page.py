@@ -45,6 +45,8 @@ def caveats(comparison: Comparison) -> list[str]:
         sentences.append(f"Beyond their labels, the groups also differ in {listed(hidden, 5, 'other settings')}.")
     if any(summary.diverged for summary in summaries):
         sentences.append(f"A seed that diverged takes the {_worst(comparison)} value that any run logged on its env.")
+    if any(run.reached_stop_score for summary in summaries for run in summary.runs):
+        sentences.append("A run that reached stop.score ended there, and is held at its last value.")
     return sentences
 
 
@@ -125,7 +127,7 @@ def _divergences(comparison: Comparison) -> Iterator[str]:
 
 def _table(ranked: list[Summary], comparison: Comparison) -> Table:
     final = comparison.stat == "final"
-    marks = {summary.solved_return for summary in ranked if summary.solved_return is not None}
+    marks = {summary.goal for summary in ranked if summary.goal is not None}
     columns = {
         "": [summary.name for summary in ranked],
         "seeds": [_seed_count(summary) for summary in ranked],
@@ -134,6 +136,7 @@ def _table(ranked: list[Summary], comparison: Comparison) -> Table:
         "auc" if final else "final": [
             number((s.areas if final else s.finals).mean()) if s.runs else "–" for s in ranked
         ],
+        "success": [f"{s.success:.0%}" if math.isfinite(s.success) else "–" for s in ranked],
     }
     if marks:
         heading = f"steps to {number(min(marks))}" if len(marks) == 1 else "steps to solve"

@@ -28,7 +28,8 @@ RESULT_TYPES: dict[str, Any] = {
     "stopped": str,
     "steps": int,
     "code_sha256": dict,
-} | dict.fromkeys(("eval_return", "solved_return", "wall_seconds"), int | float)
+    "advice": list,
+} | dict.fromkeys(("eval_return", "eval_success", "solved_return", "wall_seconds"), int | float)
 
 
 class Curve(NamedTuple):
@@ -49,6 +50,7 @@ class Run:
     result: dict[str, Any]
     curves: dict[str, Curve]  # by tag
     only: Collection[str] = ()  # the tags that have been read, if not all
+    goal: float | None = None  # the return that counts as getting there: its stop.score, or else the env's threshold
 
     @property
     def seed(self) -> int:
@@ -66,6 +68,10 @@ class Run:
     @property
     def diverged(self) -> bool:
         return diverged(self.result)
+
+    @property
+    def reached_stop_score(self) -> bool:
+        return self.result.get("stopped") == "stop.score"
 
     def curve(self, tag: str) -> Curve:
         """A tag that the run never logged is refused, unless it is a common one: those are just empty."""
@@ -92,6 +98,10 @@ class Run:
             self.curves, self.only = load_run(self.folder).curves | self.curves, ()
         return self.curves
 
+    def __fspath__(self) -> str:
+        """So that it serves wherever its folder does, as in `train(init_from=run)`."""
+        return str(self.folder)
+
     def __repr__(self) -> str:
         return f"<Run {self.folder}: {self.status}>"
 
@@ -99,7 +109,7 @@ class Run:
 class Runs(list[Run]):
     def to_dataframe(self) -> "DataFrame":
         """A row for each run: its folder, how it ended, and its config."""
-        keys = "eval_return", "steps", "wall_seconds", "error"
+        keys = "eval_return", "eval_success", "steps", "wall_seconds", "error"
         ends = ({"status": run.status, "diverged": run.diverged} | {k: run.result.get(k) for k in keys} for run in self)
         return dataframe([{"folder": str(run.folder)} | end | run.config for run, end in zip(self, ends, strict=True)])
 
@@ -140,10 +150,11 @@ def load_run(folder: Path, tags: Collection[str] = ()) -> Run:
     except (UsageError, OSError) as error:
         return Run(folder, {}, _fault("unreadable", error), {})
     tags = tags and {*tags, RETURN}
+    goal = stop if isinstance(stop := config.get("stop.score"), int | float) else result.get("solved_return")
     try:
         sound = result or not (folder / layout.RESULT).exists()
         require(sound, f"Its {layout.RESULT} is empty or torn. `drlrun resume` rebuilds it.")
-        run = Run(folder, config, result, _by_tag(read_metrics(folder, tags), tags), tags)
+        run = Run(folder, config, result, _by_tag(read_metrics(folder, tags), tags), tags, goal)
         _require_whole_log(run)
     except (UsageError, OSError) as error:
         return Run(folder, config, result if diverged(result) else result | _fault("damaged", error), {})

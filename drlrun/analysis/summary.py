@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -49,13 +49,19 @@ class Summary:
         return _unit(self.runs)
 
     @property
-    def solved_return(self) -> float | None:
-        return _known(self.runs, "solved_return", None)
+    def goal(self) -> float | None:
+        return next((run.goal for run in self.runs if run.goal is not None), None)
+
+    @property
+    def success(self) -> float:
+        """The share of the final episodes that succeeded, if the env says. A seed that diverged has none."""
+        rates = [run.result.get("eval_success") for run in self.runs if not run.diverged]
+        return math.nan if not rates or None in rates else math.fsum(filter(None, rates)) / len(self.runs)
 
     @cached_property
     def steps_to_solve(self) -> np.ndarray:
-        """Infinity for a seed that never got there, or diverged. Empty if the env has no threshold."""
-        mark = self.solved_return
+        """Infinity for a seed that never got there, or diverged. Empty if there is no goal."""
+        mark = self.goal
         if mark is None:
             return np.empty(0)
         return np.array([math.inf if run.diverged else first_reaching(run.logged(RETURN), mark) for run in self.runs])
@@ -99,10 +105,6 @@ def _areas(rivals: dict[Run, Curve]) -> dict[Run, float]:
     return {run: mean_height(curve, start, end) if start < end else math.nan for run, curve in curves.items()}
 
 
-def _known(runs: Iterable[Run], key: str, default: Any) -> Any:
-    """What the first run that got far enough to know it has in its result."""
-    return next((run.result[key] for run in runs if run.result.get(key) is not None), default)
-
-
 def _unit(runs: Iterable[Run]) -> str:
-    return _known(runs, "unit", "env steps")
+    """As the first run that got far enough to know it has it."""
+    return next(filter(None, (run.result.get("unit") for run in runs)), "env steps")

@@ -60,6 +60,7 @@ def _group(summary: Summary) -> Row:
         "mean": _finite(summary.mean),
         "final": _finite(summary.finals.mean()) if summary.runs else None,
         "auc": _finite(summary.areas.mean()) if summary.runs else None,
+        "success": _finite(summary.success),
         "solved_runs": int(np.isfinite(summary.steps_to_solve).sum()) if len(summary.steps_to_solve) else None,
         "steps_to_solve": _finite(summary.median_steps_to_solve),
         "wall_seconds": _finite(summary.wall_seconds),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from drlrun import run as runs
-from drlrun.analysis.comparison import Comparison, compare
+from drlrun.analysis.comparison import Comparison
 from drlrun.analysis.gather import gather
 from drlrun.analysis.runs import PathLike, Run, load_run
 from drlrun.api.code import supply
@@ -31,9 +31,9 @@ from drlrun.launch.sweep import finish_sweep, run_sweep
 from drlrun.run.inputs import check_inputs
 from drlrun.run.stored import load_spaces
 from drlrun.tools.playback import Playback
-from drlrun.tools.rescore import EPISODES, SEED, rescore
+from drlrun.tools.rescore import EPISODES, SEED, compare_rescored, rescore
 
-Stored = Run | Comparison | PathLike
+Stored = Comparison | PathLike
 NO_CALLBACK = "A sweep's runs are in other processes, and take no callback. To end them early, set stop.score."
 
 
@@ -135,18 +135,14 @@ def evaluate(
     for key in changes:
         allowed = within(key, "env.kwargs") or key in ("env.id", "env.max_episode_steps")
         require(allowed, f"Cannot apply {key} to a trained policy. It takes env, env.kwargs and env.max_episode_steps.")
-    if isinstance(run, Run) or (isinstance(run, str | os.PathLike) and layout.is_run(Path(run))):
+    if isinstance(run, str | os.PathLike) and layout.is_run(Path(run)):
         playback = Playback(found[0].folder, best, changes, shifted=True)
         return Score.of(playback.evaluate(episodes, seed, stochastic or playback.config.eval.stochastic))
-    scored = list(rescore(found, episodes or EPISODES, SEED if seed is None else seed, best, stochastic, changes))
-    reason = scored[0].result.get("error") or scored[0].status
-    require(any(each.finished for each in scored), f"No run could be played. {scored[0].folder}: {reason}")
-    return compare(scored)
+    episodes, seed = episodes or EPISODES, SEED if seed is None else seed
+    return compare_rescored(list(rescore(found, episodes, seed, best, stochastic, changes)), episodes, changes)
 
 
-def load_policy(
-    folder: Run | PathLike, best: bool = False, *, seed: int | None = None, **classes: Any
-) -> TrainedPolicy:
+def load_policy(folder: PathLike, best: bool = False, *, seed: int | None = None, **classes: Any) -> TrainedPolicy:
     """A run's latest policy, or the one that scored best in its evaluations. `seed` is for its `sample`.
 
     A network from a cell is given again as `network`, and so is an `algo` that makes its own kind of policy.
@@ -168,8 +164,8 @@ def _given(values: Values) -> Values:
 
 def _folder(stored: Stored) -> Path:
     if not isinstance(stored, Comparison):
-        require(isinstance(stored, Run | str | os.PathLike), f"Give a run or its folder, not {stored!r}.")
-        return stored.folder if isinstance(stored, Run) else Path(stored)
+        require(isinstance(stored, str | os.PathLike), f"Give a run or its folder, not {stored!r}.")
+        return Path(stored)
     folders = {run.folder for run in stored.runs}
     for root in stored.runs[0].folder.parents:
         if (root / layout.SWEEP).exists() and folders == set(layout.find_runs(root)):

@@ -24,7 +24,7 @@ from drlrun.cli import importing
 from drlrun.cli.outputs import new_file
 from drlrun.cli.policy_options import add_play_options, env_changes, parse, policy_parser
 from drlrun.core import layout
-from drlrun.core.errors import UsageError, require
+from drlrun.core.errors import require
 from drlrun.core.text import counted, number, printable, short_id
 
 if TYPE_CHECKING:
@@ -81,10 +81,9 @@ def _sweep(arguments: argparse.Namespace, changes: dict[str, Any]) -> int:
         from rich.console import Console
         from rich.progress import track
 
-        from drlrun.analysis.comparison import compare
-        from drlrun.analysis.runs import RETURN, TRAINING_RETURN, load_results
+        from drlrun.analysis.runs import TRAINING_RETURN, load_results
         from drlrun.cli.compare import report
-        from drlrun.tools.rescore import EPISODES, SEED, rescore
+        from drlrun.tools.rescore import EPISODES, SEED, compare_rescored, rescore
 
     runs, console = load_results(arguments.run, [TRAINING_RETURN]), Console(stderr=True)
     episodes, seed = arguments.episodes or EPISODES, SEED if arguments.seed is None else arguments.seed
@@ -94,10 +93,7 @@ def _sweep(arguments: argparse.Namespace, changes: dict[str, Any]) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # an env may print
         scored = rescore(runs, episodes, seed, arguments.best, arguments.stochastic, changes)
         bar = track(scored, "", len(runs), console=console, transient=True, disable=not console.is_interactive)
-        comparison = compare(list(bar), labels={RETURN: f"return on {counted(episodes, 'shared episode')}"})
-    if not any(run.finished for run in comparison.runs):
-        run = comparison.runs[0]
-        raise UsageError(f"No run could be played. {run.folder}: {run.result.get('error') or run.status}")
+        comparison = compare_rescored(list(bar), episodes, changes)
     report(comparison, arguments.out or arguments.run / SWEEP_FOLDER, arguments.json)
     return 0
 

@@ -16,7 +16,7 @@ from drlrun.core import layout
 from drlrun.core.errors import require
 from drlrun.core.files import write_text
 from drlrun.core.records import config_text
-from drlrun.core.text import folder_name
+from drlrun.core.text import folder_name, short_id
 from drlrun.trackers.consent import allow_tracking
 
 OUTPUTS = Path("outputs")
@@ -96,7 +96,8 @@ def _job_name(plan: Plan, number: int) -> str:
 
 
 def _label(job: Job) -> str:
-    pairs = [f"{key}={as_text(value)[:40]}" for key, value in job.swept.items()]
+    lists = {key: value if isinstance(value, list) else [value] for key, value in job.swept.items()}
+    pairs = [f"{key}={','.join(short_id(as_text(item)) for item in items)[:40]}" for key, items in lists.items()]
     return folder_name(re.sub(r"[][]", "", ",".join(pairs)) or job.label, 200)
 
 

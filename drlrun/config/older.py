@@ -12,29 +12,12 @@ from drlrun.config.schema import RunConfig, parse
 from drlrun.config.snapshot import format1
 from drlrun.config.typed import field_types, has_default
 from drlrun.config.values import Values, dotted, nest
+from drlrun.core.added_keys import ADDED, meaning
 from drlrun.core.registry import registered
 from drlrun.estimators.settings import EstimatorConfig
 
 if TYPE_CHECKING:
     from drlrun.config.files import ConfigFiles
-
-# Each key that format1.yaml lacks, with the value that does what drlrun did without it. A function is called with the
-# stored values, as in `lambda stored: stored["algo.lr"]`.
-ADDED: Values = {
-    "stop.score": None,
-    "stop.minutes": None,
-    "trackers": [],
-    "env.single": False,
-    "env.probe": False,
-    "env.own_returns": False,
-    "eval.seed": None,
-    "eval.advice": False,
-    "env.normalizer": "classic",
-    "network.rms_norm": False,
-    "algo.weight_decay": 0.0,
-    "algo.estimate_every": None,
-    "algo.stickiness": 0.0,
-}
 
 
 def parse_stored(plain: dict[str, Any]) -> RunConfig:
@@ -54,8 +37,7 @@ def lacking(plain: dict[str, Any]) -> Values:
 
 def added(plain: dict[str, Any], keys: list[str]) -> Values:
     """The values of those of these keys that are newer than the config."""
-    meanings = {key: ADDED[key] for key in keys if key in ADDED}
-    return {key: value(dotted(plain)) if callable(value) else value for key, value in meanings.items()}
+    return {key: meaning(key, dotted(plain)) for key in keys if key in ADDED}
 
 
 def absent(plain: dict[str, Any]) -> Iterator[tuple[str, bool]]:

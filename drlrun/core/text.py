@@ -14,9 +14,9 @@ def printable(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else f"{line[: limit // 2]}…{line[-(limit // 2) + 1 :]}"
 
 
-def short_id(env_id: str) -> str:
-    """`file.py:Name`, without the folders that a run stores before it."""
-    return re.sub(r"^.*[/\\](?=[^/\\]*\.py:)", "", env_id)
+def short_id(text: str) -> str:
+    """An id, or a JSON list of them, less the folders before `file.py:Name` and the `__main__:` of a cell's class."""
+    return re.sub(r'(?:^|(?<="))(?:[^"]*[/\\](?=[^/\\"]*\.py:)|__main__:)', "", text)
 
 
 def folder_name(text: str, limit: int = 80) -> str:

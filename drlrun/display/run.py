@@ -22,7 +22,6 @@ from drlrun.core.text import counted, number, printable, short_id
 from drlrun.display.hints import SHELL, ShellHints
 from drlrun.display.live import make_live
 from drlrun.display.terminal import make_console, shell_path
-from drlrun.envs.ids import IN_PYTHON
 from drlrun.run import Progress
 
 BAR_SECONDS = 0.1
@@ -89,7 +88,7 @@ def _start_line(config: RunConfig, verb: str) -> Text:
         f"{verb} ",
         (config.algo.name, "bold"),
         " on ",
-        (printable(short_id(config.env.id).removeprefix(IN_PYTHON)), "bold"),
+        (printable(short_id(config.env.id)), "bold"),
         f" for {config.total_steps:,} {unit}",
         (f" (seed {config.seed}, {preset})", "dim"),
     )

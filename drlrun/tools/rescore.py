@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from drlrun.analysis.comparison import Comparison, compare
 from drlrun.analysis.runs import RETURN, TRAINING_RETURN, Curve, Run
-from drlrun.core.errors import RunError, UsageError
+from drlrun.core.errors import RunError, UsageError, require
+from drlrun.core.text import counted, short_id
 from drlrun.run.fence import fence_off
 from drlrun.tools.playback import Playback
 
@@ -25,14 +27,23 @@ def rescore(
     for run in runs:
         # The training curve stays, since a seed that diverged is scored by the worst return seen.
         curves = {TRAINING_RETURN: run.logged(TRAINING_RETURN)}
-        result = run.result | {"solved_return": None}  # one evaluation cannot say when it was solved
+        result = run.result | {"stopped": None, "advice": None}  # those are about its own evaluations
         if run.finished and not run.diverged:
             try:
                 playback = Playback(run.folder, best, changes, shifted=True)
-                returns = playback.evaluate(episodes, seed, stochastic or playback.config.eval.stochastic).returns
+                played = playback.evaluate(episodes, seed, stochastic or playback.config.eval.stochastic)
             except (UsageError, RunError) as error:
                 result |= {"status": "failed", "error": " ".join(str(error).split())}
             else:
-                result["eval_return"] = statistics.fmean(returns)
+                result |= {"eval_return": statistics.fmean(played.returns), "eval_success": played.success}
                 curves[RETURN] = Curve(np.array([result["steps"]], float), np.array([result["eval_return"]]))
-        yield dataclasses.replace(run, result=result, curves=curves, only=())
+        yield dataclasses.replace(run, result=result, curves=curves, only=(), goal=None)
+
+
+def compare_rescored(runs: list[Run], episodes: int, changes: dict[str, Any]) -> Comparison:
+    """The name of what it judges says how they were played, since that reaches every table and figure."""
+    reason = runs[0].result.get("error") or runs[0].status
+    require(any(run.finished for run in runs), f"No run could be played. {runs[0].folder}: {reason}")
+    changed = ", ".join(f"{key}={short_id(str(value))}" for key, value in changes.items())
+    judged = f"return on {counted(episodes, 'shared episode')}" + (f" with {changed}" if changed else "")
+    return compare(runs, labels={RETURN: judged})

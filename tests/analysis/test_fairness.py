@@ -222,3 +222,48 @@ def test_the_figure_and_the_table_say_what_the_labels_hide(tmp_path):
     comparison.save(out)
     for text in texts(comparison.figure()), (out / "table.md").read_text("utf-8"):
         assert "also differ in code.mine, total_steps and algo.lr" in text and "(1 diverged)" in text
+
+
+def test_keys_that_an_older_run_lacks_do_not_split_its_group(tmp_path):
+    write_run(tmp_path / "old", 10)
+    write_run(tmp_path / "rewritten", 11, {"stop.score": None, "algo.weight_decay": 0.0}, seed=1)
+    write_run(tmp_path / "other", 12, {"stop.score": None, "algo.weight_decay": 0.1})
+    assert by_label(report(tmp_path), "seeds") == {"algo.weight_decay=0.0": [0, 1], "algo.weight_decay=0.1": [0]}
+
+
+def test_names_are_short_unless_that_would_confuse_two(tmp_path):
+    for lr in 0.0012345678901234, 0.0054321098765432, 0.0054329098765432:
+        write_group(tmp_path, [1], {"arm": None, "algo.lr": lr})
+    for wrappers in ["/far/away/w.py:A", "__main__:B"], []:
+        write_group(tmp_path, [1], {"arm": "tuned", "env.wrappers": wrappers})
+    assert list(by_label(report(tmp_path), "name").values()) == [
+        "algo.lr=0.00123",
+        "algo.lr=0.0054321098765432",
+        "algo.lr=0.0054329098765432",
+        'tuned env.wrappers=["w.py:A","B"]',
+        "tuned env.wrappers=[]",
+    ]
+
+
+def test_success_rates_are_shown_and_a_diverged_seed_has_none(tmp_path):
+    write_group(tmp_path, LOW[:3], eval_success=0.8)
+    write_run(tmp_path / "blown", 1, seed=3, **DIVERGED)
+    write_group(tmp_path, HIGH, DQN)
+    assert by_label(report(tmp_path), "success") == {"algo=ppo": pytest.approx(0.6), "algo=dqn": None}
+    assert "60%" in str(compare(load_results(tmp_path)))
+
+
+def test_seeds_that_stop_early_do_not_hide_a_later_divergence(tmp_path):
+    stop = {"stop.score": 100}
+    write_group(tmp_path, [{0: 0, 200: 100}], stop, stopped="stop.score", steps=200, solved_return=500)
+    write_run(tmp_path / "blown", {0: 0, 400: 0}, stop, seed=1, steps=400, **DIVERGED)
+    write_group(tmp_path, [{0: 0, 1000: 100}], stop | DQN, stopped="stop.score", steps=1000, solved_return=500)
+    plain = report(tmp_path, stat="auc")
+    assert by_label(plain, "scores") == {"algo=ppo": [90, 0], "algo=dqn": [50]}
+    assert by_label(plain, "steps_to_solve")["algo=dqn"] == 1000
+    assert "reached stop.score" in texts(compare(load_results(tmp_path)).figure())
+
+
+def test_runs_that_all_stop_at_their_first_evaluation_have_an_area(tmp_path):
+    write_group(tmp_path, [{100: 7}, {100: 9}], {"stop.score": 5}, stopped="stop.score", steps=100)
+    assert by_label(report(tmp_path, stat="auc"), "scores") == {"algo=ppo": [7, 9]}

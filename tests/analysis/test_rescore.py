@@ -34,6 +34,11 @@ def test_a_sweeps_runs_are_scored_on_the_same_episodes_and_compared(sweep, capsy
     assert [path.read_bytes() for path in sorted(sweep.glob("*/*.json*"))] == before
 
 
+def test_a_changed_env_is_named_in_the_table(sweep, tmp_path):
+    assert drlrun("eval", sweep, "env.max_episode_steps=2", "--episodes", 2, "--out", tmp_path) == 0
+    assert "with env.max_episode_steps=2" in (tmp_path / "table.md").read_text("utf-8")
+
+
 @pytest.mark.parametrize(("option", "words"), [("--window", "Only one run"), ("env.kwargs.typo=1", "typo")])
 def test_refusals(sweep, capsys, option, words):
     assert drlrun("eval", sweep, option) == 2

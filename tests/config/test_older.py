@@ -11,10 +11,11 @@ from drlrun.cli.main import main
 from drlrun.config import catalog, files, hydra_adapter, older
 from drlrun.config.files import ConfigFiles
 from drlrun.config.jobs import compose_run, plan
-from drlrun.config.older import ADDED, absent, parse_stored
+from drlrun.config.older import absent, parse_stored
 from drlrun.config.schema import to_plain
 from drlrun.config.snapshot import format1
 from drlrun.config.values import DELETE, dotted, nest
+from drlrun.core.added_keys import ADDED
 from drlrun.core.records import read_config
 from drlrun.launch.space import check, compose, read_space, recall, remember
 
@@ -80,7 +81,7 @@ def test_every_new_key_says_what_a_config_without_it_means():
     pairs = [(algo, "mlp") for algo in then.options("algo")] + [("ppo", name) for name in then.options("network")]
     keys = dict(key for pair in pairs for key in absent(format1_values(*pair)))
     new = keys.keys() - {"experiment", "arm", "preset", "preset_keys"}
-    assert not new - ADDED.keys(), "Add these keys to ADDED in drlrun/config/older.py."
+    assert not new - ADDED.keys(), "Add these keys to ADDED in drlrun/core/added_keys.py."
     assert not [key for key in new if keys[key]], "Give these their default in configs/, not in the dataclass."
 
 
