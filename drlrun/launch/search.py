@@ -17,8 +17,8 @@ from optuna.storages.journal import JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from drlrun.analysis.comparison import RETURN
-from drlrun.analysis.curves import mean_height
-from drlrun.analysis.runs import load_results
+from drlrun.analysis.curves import held, mean_height
+from drlrun.analysis.runs import load_run
 from drlrun.config.files import ConfigFiles
 from drlrun.config.schema import RunConfig
 from drlrun.config.typed import convert
@@ -169,7 +169,8 @@ class Search:
         return trial.pruned
 
     def _score(self, folder: Path, until: float) -> float:
-        curve = load_results(folder, [RETURN])[0].curve(RETURN)
+        run = load_run(folder, [RETURN])
+        curve = held(run.curve(RETURN), run.config["total_steps"]) if run.reached_stop_score else run.curve(RETURN)
         start, end = curve.steps[0], min(until, curve.steps[-1])
         if self.space.settings.stat == "auc" and start < end:
             return mean_height(curve, start, end)

@@ -10,6 +10,7 @@ from drlrun.config.files import ConfigFiles
 from drlrun.config.jobs import compose_run
 from drlrun.core.trust import fence
 from drlrun.run import load_config
+from tests.analysis.fake_runs import write_run
 from tests.launch.unruly_env import OVERRIDES
 
 pytest.importorskip("optuna")
@@ -58,6 +59,12 @@ def test_a_trial_that_lags_is_pruned_before_its_other_seeds(tmp_path):
     assert [trial.state.name for trial in finish(study)[5:]] == ["PRUNED", "COMPLETE"]
     assert not (tmp_path / "trials" / "trial=5" / "seed=1").exists()
     assert study.best().score == 36
+
+
+def test_a_run_that_reached_its_stop_score_is_held_there_for_the_area(tmp_path):
+    write_run(tmp_path / "run", {0: 0, 200: 100}, stopped="stop.score")
+    study = search(tmp_path, "env.kwargs.reward=interval(0,1)", "tune.stat=auc")
+    assert study._score(tmp_path / "run", 1000) == 90
 
 
 def test_a_failed_trial_costs_only_itself(tmp_path):
