@@ -34,7 +34,7 @@ def _split(arguments: Sequence[Settings], keywords: Values) -> tuple[list[str], 
     """The override strings, and all other values by dotted key. Of two for one key, the later counts."""
     for argument in arguments:
         require(
-            isinstance(argument, str | Mapping),
+            isinstance(argument, Mapping) or (isinstance(argument, str) and ("=" in argument or "~" in argument)),
             f'Settings are keywords, dicts or "KEY=VALUE" strings. Give {argument!r} its keyword, as in env=MyEnv.',
         )
     mappings = [*(argument for argument in arguments if isinstance(argument, Mapping)), keywords]

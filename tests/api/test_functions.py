@@ -37,6 +37,14 @@ def test_the_released_form_still_trains():
     assert [drlrun.load_policy(run)(state) for state in (5, 6, 7)] == [1, -1, 0]
 
 
+def test_a_run_serves_as_its_folder_and_a_bare_name_asks_for_its_keyword():
+    run = train()
+    assert Path(train(init_from=run).config["init_from"]) == run.folder.absolute()
+    assert drlrun.load_results([run])[0].result == run.result
+    with pytest.raises(UsageError, match="its keyword"):
+        drlrun.train("CartPole-v1")
+
+
 def test_a_run_of_a_cells_classes_needs_them_again_and_then_resumes_exactly(session):
     walk, boosted, wave = run_cell()
     classes = {"env": walk, "algo": boosted, "network": wave}
