@@ -146,6 +146,8 @@ class Search:
         trial, result = self.running.pop(folder), ended.result
         if ended.disk_error:  # the trial stays open, for a resume to go on with
             raise RunError(f"{result.get('error')}\nThe search has stopped, and lost no trial. Make room on the disk.")
+        if result.get("status") == "finished":  # its log, which gives the score, may yet be damaged
+            result = load_run(folder, [RETURN]).result
         if not trial.pruned and (problem := _why_unscored(result)):
             yield self._fail(trial.handle, problem)
             return

@@ -36,7 +36,7 @@ def rescore(
                 result |= {"status": "failed", "error": " ".join(str(error).split())}
             else:
                 result |= {"eval_return": statistics.fmean(played.returns), "eval_success": played.success}
-                curves[RETURN] = Curve(np.array([result["steps"]], float), np.array([result["eval_return"]]))
+                curves[RETURN] = Curve(np.array([result.get("steps") or 0], float), np.array([result["eval_return"]]))
         yield dataclasses.replace(run, result=result, curves=curves, only=(), goal=None)
 
 

@@ -87,6 +87,15 @@ def test_a_trial_cut_short_goes_on_in_its_own_folders(tmp_path):
     assert runs[0].result == done.result and runs[1].finished
 
 
+def test_a_damaged_log_costs_only_its_trial(tmp_path):
+    space = "env.kwargs.reward=interval(0,1)", "tune.trials=2", "tune.seeds=1"
+    finish(search(tmp_path, *space))
+    (tmp_path / "study.log").unlink()  # so that the same trials are asked again, and find their runs finished
+    (tmp_path / "trials" / "trial=0" / "seed=0" / "metrics.jsonl").write_text("")
+    damaged, sound = finish(search(tmp_path, *space))
+    assert "cut short" in damaged.user_attrs["error"] and sound.value is not None
+
+
 def test_a_trial_with_a_seed_that_diverges_cannot_win(tmp_path, monkeypatch):
     monkeypatch.setenv("UNRULY_ONCE_THERE_IS", str(tmp_path / "trials/trial=0/seed=1"))
     space = "env.kwargs.fault=diverge,none", "env.kwargs.reward=1,9"
