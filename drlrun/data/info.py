@@ -22,7 +22,7 @@ class InfoLog:
         """Takes the info of an episode's last step."""
         for key in SUCCESS_KEYS:
             if key in info and np.size(info[key]) == 1 and np.asarray(info[key]).dtype.kind in "biuf":
-                self.values[SUCCESS].append(_number(key, info[key]))
+                self.values[SUCCESS].append(float(_number(key, info[key]) > 0))
                 return
 
     def add(self, info: dict[str, Any], episode_ended: bool) -> None:

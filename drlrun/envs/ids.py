@@ -6,7 +6,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -134,8 +134,9 @@ def _require_creator(env_id: str, creator: Creator) -> None:
 def _spec_of(creator: Creator) -> EnvSpec:
     """A class that is registered once, as it is, keeps the time limit and threshold that it has there."""
     paths = creator, f"{getattr(creator, '__module__', '')}:{getattr(creator, '__name__', '')}"
-    specs = [spec for spec in gym.registry.values() if spec.entry_point in paths and not spec.kwargs]
-    return specs[0] if len(specs) == 1 else EnvSpec("Own", creator)
+    specs = [x for x in gym.registry.values() if x.entry_point in paths and not (x.kwargs or x.additional_wrappers)]
+    # Nothing comes between the env and its first wrapper, as when the user puts that on.
+    return replace(specs[0] if len(specs) == 1 else EnvSpec("Own", creator), order_enforce=False)
 
 
 def _registered(name: str) -> EnvSpec | None:

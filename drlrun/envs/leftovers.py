@@ -54,7 +54,7 @@ def _numbers(value: Any, package: str, depth: int) -> Any:
     if isinstance(value, np.ndarray) and value.dtype != object:
         return value.shape, value.flat[: MOST_BYTES // max(value.itemsize, 1)].tobytes()
     if generator := own_generators([value]):
-        return generator[0].__getstate__()
+        return getattr(generator[0], "state", None) or generator[0].__getstate__()  # without its first seed
     if package_of(type(value)) == package:
         value = getattr(value, "__dict__", {})
     items = value.values() if isinstance(value, dict) else value

@@ -16,13 +16,13 @@ from drlrun.envs import single
 from drlrun.envs.actions import Actions
 from drlrun.envs.horizon import FiniteHorizon
 from drlrun.envs.ids import find_spec, package_of
-from drlrun.envs.masks import Masked, offered_mask
+from drlrun.envs.masks import MASK, Masked, MaskInInfo, offered_mask
 from drlrun.envs.observations import Observations
 from drlrun.envs.old_api import check_reset, explained
 from drlrun.envs.rewards import OwnRewards, may_change_rewards
 from drlrun.envs.settings import EnvConfig
 from drlrun.envs.streams import OwnStreams
-from drlrun.envs.wrappers import check_arguments, fresh, inner_limit, layers, wrap
+from drlrun.envs.wrappers import check_arguments, fresh, inner_limit, is_shipped, layers, read_entry, wrap
 
 RUNNING_STATISTICS = (
     "{} changes observations by statistics that each copy gathers for itself, so evaluation, export and resume would "
@@ -57,8 +57,7 @@ def describe(config: EnvConfig) -> Spaces:
         if in_use:  # a reset would break off its episode
             return Spaces.of(env, config)
         observation, info = check_reset(env.reset(seed=0))
-        mask = None if config.action_mask is False else offered_mask(env, observation, info)
-        spaces = Spaces.of(env, replace(config, action_mask=_takes_mask(config, mask, Actions(env.action_space))))
+        spaces = Spaces.of(env, replace(config, action_mask=_takes_mask(config, env, observation, info)))
     info = {"action_mask": np.ones(spaces.observations.mask_size)}
     size = np.size(spaces.observations.row(observation, info))
     require(
@@ -76,7 +75,7 @@ def describe(config: EnvConfig) -> Spaces:
 
 
 def make_env(config: EnvConfig, streams: tuple[str, ...] = ()) -> gym.Env:
-    """`streams` names the global generators that this copy has to itself."""
+    """`streams` names the generators that this copy has to itself."""
     if config.single:
         settings = config.kwargs, config.wrappers, config.max_episode_steps, config.finite_horizon, config.own_returns
         env: gym.Env = single.Loan((find_spec(config.id), settings), lambda: _build(config))
@@ -100,6 +99,10 @@ def _build(config: EnvConfig) -> gym.Env:
     if config.probe and package_of(type(env.unwrapped)) == "minatar":
         env = _Unstuck(env)
     limit = config.max_episode_steps or spec.max_episode_steps
+    # A wrapper of the user's may mean to change the mask.
+    if config.wrappers and all(is_shipped(read_entry(entry)[0]) for entry in config.wrappers):
+        space = getattr(env, "observation_space", None)
+        env = MaskInInfo(env) if isinstance(space, gym.spaces.Dict) and MASK in space.spaces else env
     for entry in config.wrappers:
         env = wrap(env, entry, limit)
     for layer in layers(env) if config.probe else ():
@@ -122,18 +125,23 @@ class _Unstuck(gym.Wrapper):
         return self.env.reset(seed=seed, options=options)
 
 
-def _takes_mask(config: EnvConfig, mask: np.ndarray | None, actions: Actions) -> bool:
+def _takes_mask(config: EnvConfig, env: gym.Env, observation: Any, info: dict[str, Any]) -> bool:
+    actions = Actions(env.action_space)
     if config.action_mask is False or actions.continuous:
         return bool(config.action_mask)
-    if mask is None:
+    if (mask := offered_mask(env, observation, info)) is None:
         ways = 'info["action_mask"], observation["action_mask"] or action_masks()'
         require(not config.action_mask, f"{config.id} gives no {ways} after a reset. Set env.action_mask=false.")
         return False
     if mask.size != actions.width:
         problem = f"{config.id} gives an action mask of {mask.size} flags, but its action space needs {actions.width}"
-        require(not config.action_mask, f"{problem}.")
-        logging.getLogger("drlrun").warning("%s, so it is not used. env.action_mask=false says so.", problem)
-    return mask.size == actions.width
+    elif config.action_mask or np.isin(mask, (0, 1)).all():
+        return True
+    else:  # such as a list of the legal actions
+        problem = f"{config.id} gives an action mask that holds other values than true and false"
+    require(not config.action_mask, f"{problem}.")
+    logging.getLogger("drlrun").warning("%s, so it is not used. env.action_mask=false says so.", problem)
+    return False
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Which actions are legal, in whichever of the usual ways an env says it."""
 
+import inspect
 import itertools
 from collections.abc import Mapping
 from typing import Any
@@ -25,7 +26,7 @@ class Masked(gym.Wrapper):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         observation, info = self.env.reset(seed=seed)
-        mask = _offered(observation, info, self.method)
+        mask = _flags(_offered(observation, info, self.method))
         return observation, self._with(mask, info)
 
     def step(self, action: Any) -> Any:
@@ -33,7 +34,7 @@ class Masked(gym.Wrapper):
         given = info.get(MASK) if info else None
         if type(given) is np.ndarray and given.shape == self.plain_shape and np.count_nonzero(given):
             return result
-        mask = _offered(observation, info, None if terminated else self.method)  # it may fail past the end
+        mask = _flags(_offered(observation, info, None if terminated else self.method))  # it may fail past the end
         if truncated and mask is not None and not mask.any():  # with no move left, there is no future value
             terminated = True
         return observation, reward, terminated, truncated, self._with(mask, info)
@@ -47,6 +48,18 @@ class Masked(gym.Wrapper):
             if not np.count_nonzero(mask[choice]):
                 mask[choice] = True
         return {**(info or {}), MASK: mask}
+
+
+class MaskInInfo(gym.Wrapper):
+    """Keeps an observation's mask from wrappers that would flatten, stack, delay or drop it."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return observation, {MASK: observation[MASK], **(info or {})}
+
+    def step(self, action: Any) -> Any:
+        observation, *outcome, info = self.env.step(action)
+        return observation, *outcome, {MASK: observation[MASK], **(info or {})}
 
 
 def offered_mask(env: gym.Env, observation: Any, info: Any) -> np.ndarray | None:
@@ -63,9 +76,19 @@ def _offered(observation: Any, info: Any, method: Any) -> np.ndarray | None:
         mask = method()
     if isinstance(mask, tuple | list) and mask and np.ndim(mask[0]):  # one for each part of the action
         mask = np.concatenate(mask)
-    return None if mask is None else np.asarray(mask).ravel() > 0
+    return None if mask is None else np.asarray(mask).ravel()
+
+
+def _flags(mask: np.ndarray | None) -> np.ndarray | None:
+    return None if mask is None else mask > 0
 
 
 def _method(env: gym.Env) -> Any:
     method = env.get_wrapper_attr(METHOD) if env.has_wrapper_attr(METHOD) else None
-    return method if callable(method) else None
+    try:
+        inspect.signature(method).bind()  # type: ignore[arg-type]
+    except TypeError:  # it is no method, or one that needs arguments
+        return None
+    except ValueError:  # compiled code has no signature
+        pass
+    return method

@@ -2,7 +2,9 @@
 
 import contextlib
 import copy
+import functools
 import inspect
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,8 +22,17 @@ from drlrun.envs.old_api import explained
 from drlrun.envs.remote import RemoteEnv
 from drlrun.envs.rewards import OWN_REWARD, as_number
 from drlrun.envs.settings import EnvConfig
-from drlrun.envs.streams import OwnStreams, Streams, generator_states, generators, own_generators, seed_generators
-from drlrun.envs.wrappers import is_shipped, layers, read_entry, slip_under
+from drlrun.envs.streams import (
+    UNSEEDED,
+    OwnStreams,
+    Streams,
+    generator_states,
+    generators,
+    own_generators,
+    own_spaces,
+    seed_generators,
+)
+from drlrun.envs.wrappers import is_shipped, layers, read_entry
 
 CALLS = 16  # of reset or step, in a trial
 MOST_COLUMNS = 256  # of an observation that are compared
@@ -33,7 +44,7 @@ SINGLE = "If it can only exist once, as a robot or an outside simulator can, add
 
 @dataclass(frozen=True)
 class Habits:
-    streams: tuple[str, ...] = ()  # the global generators that it draws from
+    streams: tuple[str, ...] = ()  # the generators that it draws from, and that its reset does not seed
     repeats: bool = True  # whether a seed and the actions decide an episode, whatever came before
 
 
@@ -64,16 +75,23 @@ def _probe(config: EnvConfig) -> Habits:
         spaces, before = Spaces.of(env, config), generator_states()
         _trial(env, spaces)
         streams = tuple(name for name, state in generator_states().items() if state != before.get(name))
-        seeded = OwnStreams(env, streams)
-        repeats = np.array_equal(_trial(seeded, spaces), _trial(seeded, spaces), equal_nan=True)
-        wrapped = any(not is_shipped(type(layer)) for layer in list(layers(env))[:-1])
-    if wrapped and not repeats:
-        _refuse_adapting_wrappers(config, spaces, streams)
+        repeats = _repeats(OwnStreams(env, streams), spaces)
+        *wrappers, _ = layers(env)
+        wrapped = any(not is_shipped(type(layer)) for layer in wrappers)
+        noisy = any(own_generators(vars(layer).values()) for layer in wrappers)
+    if not repeats:
+        with _copy_of(config, (*streams, UNSEEDED), local=True) as env:
+            _trial(env, spaces)  # so that any state of its own has moved on just as far
+            if repeats := _repeats(env, spaces):
+                streams = (*streams, UNSEEDED)
+    adapts = wrapped and not (repeats or noisy) and _wrappers_adapt(config, spaces, streams)
+    require(not adapts, RUNNING_STATISTICS.format(f"A wrapper of {config.id}"))
     with _copy_of(config, streams) as env, _copy_of(config, streams) as other:
         require(
             not _disturbs(other, env, spaces),
             f"Copies of {config.id} disturb each other: one plays differently while another is in use. If they share "
-            f"a global or class variable, set it on self in __init__, or add env.subprocesses=true. {SINGLE}",
+            f"a global or class variable, set it on self in __init__, or add env.subprocesses=true. {SINGLE} "
+            "If what they share does no harm, set env.probe=false.",
         )
     return Habits(streams, repeats)
 
@@ -119,6 +137,10 @@ def _trial(env: gym.Env, spaces: Spaces, between: Callable[[], object] = lambda:
     return np.array([(next(calls), between())[0] for _ in range(CALLS)])
 
 
+def _repeats(env: gym.Env, spaces: Spaces) -> bool:
+    return np.array_equal(_trial(env, spaces), _trial(env, spaces), equal_nan=True)
+
+
 def _disturbs(other: gym.Env, env: gym.Env, spaces: Spaces) -> bool:
     """Whether some number is always higher, or always lower, while the other copy plays too."""
     low, high = [np.inf, np.inf], [-np.inf, -np.inf]
@@ -134,44 +156,53 @@ def _disturbs(other: gym.Env, env: gym.Env, spaces: Spaces) -> bool:
 
 def _turns_of(env: gym.Env, spaces: Spaces) -> Callable[[], None]:
     """Each call plays one step, and leaves alone any generator that all copies share: that does them no harm."""
-    shared = []
-    for layer in layers(env):
-        for name in ("observation_space", "action_space") if layer is env.unwrapped else ():
-            vars(layer)[name] = copy.deepcopy(getattr(layer, name))  # a space has a generator too
-        for holder in (layer, type(layer), inspect.getmodule(type(layer))):
-            shared += own_generators(getattr(holder, "__dict__", {}).values())
+    own_spaces(env.unwrapped)
+    holders = [holder for layer in layers(env) for holder in (layer, type(layer), inspect.getmodule(type(layer)))]
     calls = _calls(env, spaces, seed=1)
 
     def turn() -> None:
-        states = [generator.__getstate__() for generator in shared]
+        shared = [
+            (holder, name, value, generator, generator.__getstate__())
+            for holder in holders
+            for name, value in getattr(holder, "__dict__", {}).items()
+            for generator in own_generators([value])
+        ]
         next(calls)
-        for generator, state in zip(shared, states, strict=True):
+        for holder, name, value, generator, state in shared:
             generator.__setstate__(state)
+            setattr(holder, name, value)  # a reset may have made a new one
 
     return turn
 
 
-def _refuse_adapting_wrappers(config: EnvConfig, spaces: Spaces, streams: tuple[str, ...]) -> None:
-    """Their mark: a fresh copy always begins alike, but shows the same states differently when they come again."""
+def _wrappers_adapt(config: EnvConfig, spaces: Spaces, streams: tuple[str, ...]) -> bool:
+    """Whether they show the same states differently, by what a copy has seen before. Counting episodes is not that."""
 
-    def twice() -> tuple[np.ndarray, np.ndarray, bool]:
-        seen: list[Any] = []
+    def after(seed: int) -> tuple[np.ndarray, list[Any], list[Any]]:
         with _copy_of(config, streams, local=True) as env:
-            slip_under(env, lambda base: _Spy(base, seen))
-            first, second = (_trial(env, spaces)[:, :-2] for _ in range(2))
-            noisy = any(own_generators(vars(layer).values()) for layer in list(layers(env))[:-1])
-        return first, second, not noisy and data_equivalence(seen[: len(seen) // 2], seen[len(seen) // 2 :], exact=True)
+            seen = _spy_on(env.unwrapped)
+            for episode in range(CALLS // 2):  # a reset and a step each, so that any counter ends up the same
+                list(itertools.islice(_calls(env, spaces, seed + episode), 2))
+            split = len(seen)
+            return _trial(env, spaces)[:, :-2], seen[:split], seen[split:]
 
-    first, second, same_states = twice()
-    adapts = same_states and (first != second).any(1).mean() > 0.5 and np.array_equal(first, twice()[0])
-    require(not adapts, RUNNING_STATISTICS.format(f"A wrapper of {config.id}"))
+    (shown, past, states), (other, other_past, other_states) = after(1), after(1 + CALLS)
+    if data_equivalence(past, other_past, exact=True):  # every episode begins alike, so compare with having no past
+        with _copy_of(config, streams, local=True) as env:
+            other_states = _spy_on(env.unwrapped)
+            other = _trial(env, spaces)[:, :-2]
+    differs = data_equivalence(states, other_states, exact=True) and (shown != other).any(1).mean() > 0.5
+    return bool(differs and np.array_equal(shown, after(1)[0]))  # and not by chance
 
 
-class _Spy(gym.ObservationWrapper):
-    def __init__(self, env: gym.Env, seen: list[Any]) -> None:
-        super().__init__(env)
-        self.seen = seen
+def _spy_on(env: gym.Env) -> list[Any]:
+    """A list that grows by each observation of this env."""
+    seen = []
 
-    def observation(self, observation: Any) -> Any:
-        self.seen.append(copy.deepcopy(observation))
-        return observation
+    def spied(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        result = method(*args, **kwargs)
+        seen.append(copy.deepcopy(result[0]))
+        return result
+
+    vars(env).update({name: functools.partial(spied, getattr(env, name)) for name in ("reset", "step")})
+    return seen

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from drlrun.core.errors import UsageError
-from drlrun.envs.wrappers import is_shipped, layers, slip_under
+from drlrun.envs.wrappers import is_shipped, layers
 
 OWN_REWARD = "drlrun.own_reward"  # its key in `info`
 
@@ -16,7 +16,7 @@ class OwnRewards(gym.Wrapper):
 
     def __init__(self, env: gym.Wrapper) -> None:
         super().__init__(env)
-        self.meter = slip_under(env, _Meter)
+        self.meter = _Meter(env.unwrapped)
 
     def step(self, action: Any) -> Any:
         self.meter.total = 0.0
@@ -25,13 +25,19 @@ class OwnRewards(gym.Wrapper):
         return observation, reward, terminated, truncated, {**(info or {}), OWN_REWARD: own}
 
 
-class _Meter(gym.Wrapper):
-    total: float | None = 0.0
+class _Meter:
+    """Takes the place of the env's `step`. A wrapper in between would hide the env's attributes from those above."""
 
-    def step(self, action: Any) -> Any:
-        result = self.env.step(action)
+    def __init__(self, env: gym.Env) -> None:
+        self.step = env.step
+        self.total: float | None = 0.0
+        vars(env)["step"] = self
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        before = self.total  # a step may call itself, as for an opponent's move
+        result = self.step(*args, **kwargs)
         try:
-            self.total += as_number(result[1])  # type: ignore[operator]
+            self.total = before + as_number(result[1])  # type: ignore[operator]
         except (UsageError, TypeError):  # a wrapper makes one number of it, and that is all the reward there is
             self.total = None
         return result

@@ -1,4 +1,4 @@
-"""Global random generators of a copy's own, for an env that calls `np.random`, `random` or `torch.rand`."""
+"""Random generators that an env's reset does not seed, such as `np.random`: each copy's own, seeded by episode."""
 
 import copy
 import pickle
@@ -11,6 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 from drlrun.core.seeds import child_seed
+
+UNSEEDED = "unseeded"  # the name for the generators that an env holds itself, or in its spaces
 
 
 class Access(NamedTuple):
@@ -60,11 +62,16 @@ class Streams:
 class OwnStreams(gym.Wrapper):
     """Each episode's draws follow from its seed, as those from `np_random` do."""
 
-    def __init__(self, env: gym.Env, names: Iterable[str]) -> None:
+    def __init__(self, env: gym.Env, names: tuple[str, ...]) -> None:
         super().__init__(env)
         self.streams = Streams(names)
+        self.spaces = own_spaces(env.unwrapped) if UNSEEDED in names else None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        if self.spaces:
+            gym.Env.reset(self.unwrapped, seed=seed)  # which its own may forget
+            for number, held in enumerate([*self.spaces, *own_generators(vars(self.unwrapped).values())]):
+                _seed(held, child_seed(seed or 0, UNSEEDED, number) % 2**32)
         with self.streams:
             seed_generators(seed or 0, self.streams.chosen)
             return self.env.reset(seed=seed)
@@ -74,8 +81,22 @@ class OwnStreams(gym.Wrapper):
             return self.env.step(action)
 
 
+def own_spaces(env: gym.Env) -> list[gym.Space]:
+    """Each space has a generator, so give the env copies of any that its class holds for all."""
+    names = "observation_space", "action_space"
+    vars(env).update({name: copy.deepcopy(getattr(env, name)) for name in names})
+    return [getattr(env, name) for name in names]
+
+
 def own_generators(values: Iterable[Any]) -> list[Any]:
     """Those of these objects that are random generators, in a form with `__getstate__` and `__setstate__`."""
     kinds = np.random.Generator, np.random.RandomState, random.Random
     chosen = [value for value in values if isinstance(value, kinds) and not isinstance(value, random.SystemRandom)]
     return [getattr(value, "bit_generator", value) for value in chosen]
+
+
+def _seed(held: Any, seed: int) -> None:
+    if isinstance(held, np.random.BitGenerator):
+        held.state = type(held)(seed).state
+    else:
+        held.seed(seed)

@@ -1,7 +1,7 @@
 """Wrappers as a config names them, and the layers of an env, whoever put them on."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -19,13 +19,6 @@ def layers(env: gym.Env) -> Iterator[Any]:
         yield env
         env = env.env
     yield env
-
-
-def slip_under(env: gym.Wrapper, wrapper: Callable[[gym.Env], gym.Wrapper]) -> Any:
-    """Put a wrapper beneath all the others, and return it."""
-    *_, innermost, base = layers(env)
-    innermost.env = wrapper(base)
-    return innermost.env
 
 
 def is_shipped(code: Any) -> bool:

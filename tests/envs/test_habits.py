@@ -51,6 +51,32 @@ def test_global_generators_give_one_result_in_any_process_and_after_a_resume(sou
     assert len(set(returns)) == 3 and np.mean(returns) == score(apart) == score(here)
 
 
+class Unseeded(Plain):
+    """Its reset seeds nothing."""
+
+    def __init__(self, source):
+        self.rng, self.old, self.python = np.random.default_rng(), np.random.RandomState(0), random.Random()
+        self.source = source
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset()
+
+    def pay(self, action):
+        return (action + 1) * (
+            self.observation_space.sample()[0] if self.source == "space" else getattr(self, self.source).random()
+        )
+
+
+@pytest.mark.parametrize("source", ["space", "np_random", "rng", "old", "python"])
+def test_generators_that_an_env_holds_and_never_seeds_give_one_result(source, train, caplog):
+    overrides = f"env.kwargs.source={source}", "eval.episodes=3"
+    whole, halted = train(Unseeded, *overrides), train(Unseeded, *overrides, progress=at_once)
+    run.resume(halted)
+    assert weights(whole) == weights(halted) and not caplog.text
+    returns = replayed(whole).returns
+    assert len(set(returns)) == 3 and np.mean(returns) == score(whole)
+
+
 class Weekly(Plain):
     day = -1
 
@@ -113,6 +139,28 @@ def test_a_wrapper_with_running_statistics_is_refused_with_the_key_to_use(wrappe
             train(env, *overrides)
 
 
+class Wandering(Plain):
+    def look(self):
+        return self.np_random.normal()
+
+
+class NextGoal(gym.ObservationWrapper):
+    episodes = 0
+
+    def reset(self, **options):
+        self.episodes += 1
+        return super().reset(**options)
+
+    def observation(self, observation):
+        return observation - self.episodes % 5
+
+
+def test_a_wrapper_that_counts_episodes_is_told_from_one_with_statistics():
+    assert not habits_of(settings(lambda: NextGoal(Wandering()))).repeats
+    with pytest.raises(UsageError, match=r"env\.normalize_observations=true"):
+        habits_of(settings(lambda: Centred(gym.wrappers.MaxAndSkipObservation(Wandering(), 2))))
+
+
 class Arm(Plain):
     """All copies move one arm, whose sensor is noisy."""
 
@@ -169,10 +217,11 @@ def test_copies_in_their_own_processes_share_no_global(train):
 class Reseeded(Plain):
     def begin(self):
         seed = int(self.np_random.integers(2**31))
+        Reseeded.rng = np.random.default_rng(seed)
         SHARED.seed(seed), np.random.seed(seed), self.observation_space.seed(seed)
 
     def look(self):
-        return SHARED.random() + np.random.rand() + self.observation_space.sample()[0] / 2
+        return SHARED.random() + self.rng.random() + np.random.rand() + self.observation_space.sample()[0] / 2
 
 
 @pytest.mark.parametrize(

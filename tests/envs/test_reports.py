@@ -22,6 +22,15 @@ class Shaped(gym.Wrapper):
         return observation, reward + 1, *rest
 
 
+class Reaching(gym.Wrapper):
+    """Takes the env beneath it to be the env itself."""
+
+    def step(self, action):
+        self.env.length = 4
+        observation, reward, *rest = self.unwrapped.step(action)
+        return observation, reward + self.env.time, *rest
+
+
 def shaped_in_a_function():
     return Shaped(Plain())
 
@@ -43,6 +52,11 @@ def test_returns_are_the_envs_own_and_the_wrapped_one_is_beside_them(env, overri
     folder = train(env, *overrides)
     assert {score(folder), *logged(folder, "train/return"), *replayed(folder).returns} == {10}
     assert {*logged(folder, "train/wrapped_return"), *logged(folder, "eval/wrapped_return")} == {wrapped}
+
+
+def test_a_wrapper_still_reaches_the_env_beneath_it(train):
+    for folder in train(lambda: Reaching(Plain())), train(Plain, f"env.wrappers=['{hand_over(Reaching)}']"):
+        assert (score(folder), logged(folder, "eval/wrapped_return")[-1]) == (8, 18)
 
 
 def test_the_wrapped_reward_is_learned_from_and_can_be_the_one_reported(train):
@@ -109,6 +123,28 @@ def test_an_env_that_offers_a_mask_is_masked(env, train):
     folder = train(env)
     assert {score(folder), *logged(folder, "train/return")} == {5}
     assert read_config(folder)["env"]["action_mask"] is True
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {"info": lambda self: {"action_mask": [0, 1, 2]}},
+        {"info": lambda self: {"action_mask": {"left": True}}},
+        {"action_masks": lambda self, player: [True, False, True]},
+    ],
+)
+def test_what_only_has_the_name_of_a_mask_is_not_used(members):
+    assert not compose_run([f"env.id={hand_over(type('Odd', (Plain,), members))}"]).env.action_mask
+
+
+@pytest.mark.parametrize("wrapper", ["FlattenObservation", "{FrameStackObservation:{stack_size:2}}"])
+def test_a_mask_in_the_observation_outlives_its_wrappers(wrapper, train):
+    assert score(train(by_observation, f"env.wrappers=[{wrapper}]")) == 5
+
+
+def test_a_success_counts_once_whatever_its_number(train):
+    counting = type("Counting", (Plain,), {"info": lambda self: {"success": self.time}})
+    assert read_result(train(counting))["eval_success"] == 1
 
 
 def test_a_mask_can_be_turned_off_and_stays_off(train):
