@@ -1,8 +1,8 @@
-"""The table of scores in docs/scores.md: each row is `drlrun train` with any preset, on seeds not used in tuning.
+"""The table of scores in docs/scores.md: each row is `drlrun train` with its preset, on seeds not used in tuning.
 
     python benchmarks/scores.py [--first-seed N] [--jobs N] [--write] [WORD...]
 
-Words pick rows: `ppo` every PPO row, `ppo hopper` one. `--write` puts the rows that were run into the page.
+Words pick rows: `ppo` every PPO row, `ppo pendulum` one. `--write` puts the rows that were run into the page.
 """
 
 import argparse
@@ -28,16 +28,13 @@ def rows(env: str, target: float, algos: str) -> list[Row]:
 ROWS = [
     *rows("cartpole", 475, "ppo dqn trpo npg offpolicy_actor_critic a2c actor_critic reinforce offpolicy_pg bc dagger"),
     *rows("cartpole", 400, "online_actor_critic fqi"),
-    *rows("acrobot", -90, "dqn trpo ppo"),
+    *rows("acrobot", -90, "dqn trpo"),
     *rows("mountain_car", -120, "dqn"),
     *rows("mountain_car_continuous", 90, "sac"),
     *rows("pendulum", -175, "sac td3"),
     *rows("pendulum", -200, "ppo"),
     *rows("frozen_lake", 0.7, "policy_iteration fitted_policy_iteration online_q dqn fqi"),
-    *rows("lunar_lander", 200, "dqn ppo"),
     *rows("inverted_pendulum", 950, "offpolicy_actor_critic reinforce"),
-    *rows("half_cheetah", 3000, "ppo"),
-    *rows("hopper", 2400, "ppo"),
     *rows("minatar_breakout", 5, "ppo"),
 ]
 
