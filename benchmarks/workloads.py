@@ -35,6 +35,7 @@ class Workload:
     target_every: int = 500
     seeds: int = 1
     compiled: bool = True
+    more: tuple[str, ...] = ()  # overrides for drlrun
 
     @property
     def threads(self) -> int:
@@ -55,7 +56,15 @@ WORKLOADS = {
     "trpo": replace(PPO, algo="trpo", batch=128, peers=("sb3",)),
     "a2c": replace(PPO, algo="a2c", rollout=5, peers=("sb3",)),
     "ppo_mujoco": replace(
-        PPO, env="HalfCheetah-v5", steps=40_960, envs=1, rollout=2048, epochs=10, batch=64, peers=("sb3",)
+        PPO,
+        env="HalfCheetah-v5",
+        steps=40_960,
+        envs=1,
+        rollout=2048,
+        epochs=10,
+        batch=64,
+        peers=("sb3",),
+        more=("algo.initial_std=0.6",),
     ),
     "td3_mujoco": replace(SAC, algo="td3", env="HalfCheetah-v5", steps=5000, peers=("sb3",)),
 }
@@ -84,4 +93,5 @@ def overrides(work: Workload) -> list[str]:
         *(f"algo.{key}={value}" for key, value in (PLAIN_ALGO | algo).items()),
         *PLAIN,
         *PLAIN_EXTRAS.get(work.algo, []),
+        *work.more,
     ]

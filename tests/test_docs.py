@@ -94,7 +94,7 @@ def test_the_variant_of_ppo_changes_what_is_learned(tmp_path):
     [code] = blocks(ROOT / "docs" / "extending.md", ["python"])
     (tmp_path / "robust_ppo.py").write_text(code)
     variant = "plugins=[robust_ppo]", "algo=robust_ppo"
-    runs = [("preset=none",), (*variant, "algo.advantage_limit=1e9"), variant]
+    runs = [(), (*variant, "algo.advantage_limit=1e9"), variant]
     plain, unlimited, limited = (
         api.train(*overrides, "total_steps=1024", "eval.episodes=1").result["weights_sha256"] for overrides in runs
     )
