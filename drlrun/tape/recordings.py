@@ -15,7 +15,7 @@ from drlrun.tape.history import MOST_RECORDINGS, Past, current_history
 from drlrun.tape.program import Interpreted, Program
 from drlrun.tape.record import Recording, record
 from drlrun.tape.trees import Arguments, flatten, map_arrays
-from drlrun.tape.watching.guard import Guard
+from drlrun.tape.watching.guard import Check, Guard
 from drlrun.tape.watching.state import USE_A_TENSOR
 from drlrun.tape.watching.watch import explain
 
@@ -37,6 +37,7 @@ class Recordings:
         self.function, self.name = function, name
         self.entries: dict[Any, list[Entry]] = {}  # by signature, with the last one used first
         self.notices: list[str] = []
+        self.warned: set[str] = set()
         self.latest: Entry
 
     @cached_property
@@ -65,6 +66,11 @@ class Recordings:
     def notice(self, text: str) -> None:
         if text not in self.notices:
             self.notices.append(text)
+            self.warn(text)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warned:
+            self.warned.add(text)
             if text not in (logged := current_history().logged):
                 logged.add(text)
                 logging.getLogger("drlrun").warning("%s %s.", self.name, printable(text, 600))
@@ -96,7 +102,7 @@ class Recordings:
         program = Interpreted(recording)
         names = {pause.op.overloadpacket.__name__ for pause in program.replay.alone.pauses.values()}
         if slow := sorted(name for name in names if not any(word in name for word in HEAVY)):
-            self.notice(f"leaves the tape for {', '.join(slow)}, which torch runs")
+            self.notice(f"leaves the tape for {', '.join(slow)}, which torch runs. That costs only speed")
         return program
 
 
@@ -107,4 +113,7 @@ def _what_changed(entries: list[Entry]) -> str:
         return explain("", what, "Give it tensors of fixed shapes, and a changing number as a tensor")
     if culprit.name == GRAD:
         return explain(culprit.place, "uses a `.grad` that is replaced elsewhere", "Clear it in the same function")
+    if culprit.check is Check.ADDRESS or isinstance(culprit.value, torch.Tensor | torch.nn.Module):
+        remedy = "Change tensors in place, as with copy_, and make layers and optimisers only once"
+        return explain(culprit.place, f"uses `{culprit.name}`, which keeps being replaced", remedy)
     return explain(culprit.place, f"reads `{culprit.name}`, which keeps changing", USE_A_TENSOR)

@@ -15,6 +15,11 @@ from drlrun.tape.program import Interpreted, Program
 from drlrun.tape.recordings import Entry, Recordings
 from drlrun.tape.trees import ARRAYS, Arguments, flatten, map_arrays, stack, unflatten
 
+DETACHES = (
+    "returns its results detached, so no gradient flows back through them. "
+    "If one should, put @tape on its caller too, or take it off here; if not, use torch.no_grad()"
+)
+
 
 class TapeError(RuntimeError):
     """A tape was called in a way that has no meaning."""
@@ -63,7 +68,10 @@ class Tape:
         leaves, signature = flatten(arguments if kwargs else args)
         with self._lock:
             program = self._program(leaves, signature, arguments)
-            if program and program.recording.differentiable and self._owes_gradient(program.recording.differentiable):
+            differentiable = program.recording.differentiable if program else ()
+            if differentiable and not all(self._owes_gradient([result]) for result in differentiable):
+                self._recordings.warn(DETACHES)
+            if differentiable and self._owes_gradient(differentiable):
                 self._refuse("its results need gradients. Tape the function that backpropagates, or use no_grad")
             elif program:
                 return self._replay(program, leaves, ())

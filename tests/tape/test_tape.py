@@ -362,6 +362,17 @@ def test_gradients_pass_through_a_loss_a_forward_and_a_part_of_a_taped_function(
     assert [each.tolist() for each in found] == [[[3, 3]]] * 5
 
 
+def test_cutting_off_a_gradient_gets_one_notice(caplog):
+    net, x = nn.Linear(2, 1), torch.ones(3, 2)
+    losses = tape(lambda x: net(x).square())
+    with torch.no_grad():
+        losses(x)
+    tape(lambda x: torch.autograd.grad(losses(x).sum(), net.weight))(x)
+    assert not caplog.records
+    assert not losses(x).requires_grad and not losses(x).requires_grad
+    assert ["detached" in message for message in caplog.messages] == [True]
+
+
 def test_autocast_is_obeyed():
     layer, x = nn.Linear(2, 2), torch.ones(2)
     fast = tape(layer)
