@@ -113,6 +113,11 @@ class Agent(nn.Module, Configurable):
         self.progress = nn.Buffer(torch.tensor(0.0), persistent=False)  # the fraction of total_steps that is done
         self.modes = Modes(self)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, torch.optim.Optimizer):  # it may replace one of ours, where torch would want a module
+            self._modules.pop(name, None)
+        super().__setattr__(name, value)
+
     @classmethod
     def check(cls, blueprint: Blueprint[Any]) -> None:
         """Refuse, before any work, a setup that the algorithm cannot run."""
@@ -204,11 +209,13 @@ class Agent(nn.Module, Configurable):
         """With the rewards that the algorithm learns from."""
         return self.experience.scaled(batch)
 
-    def make_optimizer(self, *modules: nn.Module | None, lr: float | None = None, decays: bool = True) -> Optimizer:
-        """For these modules, as a `GradientConfig` says. Unless it `decays`, there is no weight decay."""
+    def make_optimizer(
+        self, *parts: nn.Module | nn.Parameter | None, lr: float | None = None, decays: bool = True
+    ) -> Optimizer:
+        """For modules and parameters, as a `GradientConfig` says. Unless it `decays`, there is no weight decay."""
         config, progress = cast(GradientConfig, self.config), self.progress
         return Optimizer(
-            nn.ModuleList(module for module in modules if module is not None).parameters(),
+            nn.ModuleList(x if isinstance(x, nn.Module) else nn.ParameterList([x]) for x in parts).parameters(),
             lambda: (lr or config.lr) * decay(config.lr_schedule, progress),
             config.optimizer,
             config.max_grad_norm,

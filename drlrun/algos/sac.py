@@ -50,7 +50,7 @@ class SAC(OffPolicy):
 
         self.optimizer = self.make_optimizer(self.critics)
         self.policy_optimizer = self.make_optimizer(self.policy)
-        self.temperature_optimizer = self.make_optimizer(nn.ParameterList([self.log_temperature]), decays=False)
+        self.temperature_optimizer = self.make_optimizer(self.log_temperature, decays=False)
         seed = child_seed(blueprint.seed, "exploration")
         self.exploration = CorrelatedNoise(seed, config.noise_correlation, blueprint.env.num_envs, width)
 

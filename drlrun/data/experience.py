@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ class Statistics(Protocol):
 
     def observe(self, rows: Tensor) -> None: ...
     def refresh(self) -> None: ...
+    def follow(self, source: Any) -> None: ...
 
 
 class Experience:
@@ -40,6 +41,7 @@ class Experience:
         self, envs: Envs, config: EnvConfig, gamma: float, statistics: Statistics, reward: RewardFunction | None
     ) -> None:
         self.envs, self.config, self.statistics = envs, config, statistics
+        self.followers: list[Statistics] = []  # copies of the statistics, such as a homemade target network has
         self.tally = Tally(config.num_envs, gamma, config.log_info)
         self.collector = Collector(envs, self.tally)
         self.relabel = Relabeller(reward, config.num_envs, gamma) if reward else None
@@ -71,7 +73,7 @@ class Experience:
     def normalize_by(self, observations: Tensor) -> None:
         """Count in observations that came from elsewhere, such as a dataset, with effect at once."""
         self.statistics.observe(observations)
-        self.statistics.refresh()
+        self._refresh()
 
     def scale_rewards_by(self, dataset: Transitions) -> None:
         """Take the scale from steps that came from elsewhere, one episode after another."""
@@ -84,7 +86,7 @@ class Experience:
     @tape
     def refresh(self) -> None:
         """Let what has been observed take effect now, not with the next batch."""
-        self.statistics.refresh()
+        self._refresh()
 
     def state(self) -> dict[str, np.ndarray]:
         envs = {ENVS + name: array for name, array in self.envs.state().items()}
@@ -121,6 +123,11 @@ class Experience:
                 self.refresh()
         self._begun = True
         return batch
+
+    def _refresh(self) -> None:
+        self.statistics.refresh()
+        for follower in self.followers:
+            follower.follow(self.statistics)
 
     @tape
     def _observe(self, observations: Tensor) -> None:

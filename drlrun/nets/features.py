@@ -83,6 +83,10 @@ class Features(nn.Module):
             if isinstance(normalizer, Normalizer) and not self.frozen:
                 normalizer.refresh()
 
+    def follow(self, source: "Features") -> None:
+        for own, new in () if self.frozen else zip(self.buffers(), source.buffers(), strict=True):
+            own.copy_(new)
+
     def _images(self, rows: Tensor) -> list[Tensor]:
         """Each as [row, channel, pixel]."""
         images = []

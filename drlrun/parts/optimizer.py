@@ -1,5 +1,6 @@
 """Adam and plain gradient descent on one flat vector of weights. Their state is tensors, so they can be taped."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
@@ -38,7 +39,10 @@ def _follows(tensor: Tensor, earlier: Tensor) -> bool:
 
 
 class Optimizer(nn.Module):
-    """It steps its parameters wherever they lie now, since another optimiser may have moved those that it shares."""
+    """It steps its parameters wherever they lie now, since another optimiser may have moved those that it shares.
+
+    One that is frozen later stays still for as long as it is.
+    """
 
     count: Tensor
     momentum: Tensor
@@ -70,7 +74,8 @@ class Optimizer(nn.Module):
 
     def minimize(self, loss: Tensor) -> Tensor:
         """One step down the loss. Returns the gradient's norm before clipping."""
-        return self.descend(flat_gradient(loss, self.trained))
+        inputs = [x if x.requires_grad else x.detach().requires_grad_() for x in self.trained]  # a stand-in gets zeros
+        return self.descend(flat_gradient(loss, inputs))
 
     def descend(self, gradient: Tensor) -> Tensor:
         norm = gradient.dot(gradient).sqrt()
@@ -78,7 +83,7 @@ class Optimizer(nn.Module):
             gradient = gradient * (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
         self.count.add_(1)
         if self.weight_decay:  # apart from the gradient, as in AdamW
-            for weights in stretches(self.trained):
+            for weights, _ in self._beside_weights(gradient):
                 weights.mul_(1 - self.learning_rate() * self.weight_decay)
         if self.method == "adam":
             self._adam(gradient)
@@ -98,9 +103,11 @@ class Optimizer(nn.Module):
             weights.addcmul_(-step_size, direction)
 
     def _beside_weights(self, vector: Tensor) -> list[tuple[Tensor, Tensor]]:
-        places = stretches(self.trained)
-        pieces = vector.split([place.numel() for place in places])
-        return [(place, piece.view_as(place)) for place, piece in zip(places, pieces, strict=True)]
+        """Each stretch of weights that is not frozen, with its part of the vector."""
+        groups = itertools.groupby(self.trained, lambda parameter: parameter.requires_grad)
+        places = [(place, moves) for moves, group in groups for place in stretches([*group])]
+        pieces = vector.split([place.numel() for place, _ in places])
+        return [(place, piece.view_as(place)) for (place, moves), piece in zip(places, pieces, strict=True) if moves]
 
 
 def count_steps(optimizer: torch.optim.Optimizer) -> None:

@@ -16,8 +16,10 @@ class Target(nn.Module, Generic[Module]):
 
     def __init__(self, source: Module) -> None:
         super().__init__()
-        shared = {id(module): module for module in source.modules() if isinstance(module, Features)}
-        self.network: Module = copy.deepcopy(source, shared).requires_grad_(False).eval()
+        copies: dict[int, object] = {id(module): module for module in source.modules() if isinstance(module, Features)}
+        for module in source.modules():  # deepcopy refuses a computed tensor, such as the weight that weight_norm keeps
+            copies |= {id(x): x.detach().clone() for x in vars(module).values() if getattr(x, "grad_fn", None)}
+        self.network: Module = copy.deepcopy(source, copies).requires_grad_(False).eval()
 
     def follow(self, source: Module, tau: float = 1.0) -> None:
         """θ′ ← θ′ + τ (θ − θ′)"""

@@ -12,9 +12,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from torch import nn
 
+from drlrun.algos.agent import Agent
+from drlrun.algos.on_policy import Estimates
 from drlrun.core.user_code import is_library
+from drlrun.data.transitions import Episodes, Transitions
 from drlrun.run.encoding import UnsavableError, decode, encode
 from drlrun.run.slots import Slots
 
@@ -28,7 +30,7 @@ class Saved(NamedTuple):
 class Belongings:
     """Make it right after the agent is built."""
 
-    def __init__(self, agent: nn.Module) -> None:
+    def __init__(self, agent: Agent) -> None:
         kinds = {kind.__module__ for module in agent.modules() for kind in type(module).__mro__}
         self.slots = Slots(agent, {name.partition(".")[0] for name in kinds if not is_library(name)})
         self.known: dict[str, Any] = {}
@@ -39,6 +41,8 @@ class Belongings:
             if id(item) not in self.names and not isinstance(item, str | int | float | np.generic | None):
                 self.known[path], self.names[id(item)] = item, path
                 waiting += self.slots.children(path, item)
+        for kind in Transitions, Episodes, Estimates, type(agent.config):  # so that new ones can be saved
+            self.known[self.names.setdefault(id(kind), kind.__name__)] = kind
         self.first = {(path, slot): self._digest(value) for path, slot, value in self._contents()}
         self.first_pickles = {path: _pickled(item) for path, item in self.known.items() if self.slots.is_closed(item)}
 
@@ -49,7 +53,7 @@ class Belongings:
                 try:
                     saved.changes.append([path, slot, encode(value, self.names, saved.arrays)])
                 except UnsavableError as error:
-                    saved.unsaved.append(f"{_shown(path, slot)} ({error})")
+                    saved.unsaved.append(f"{_shown(path, slot or self._unsavable_key(value))} ({error})")
         for path, first in self.first_pickles.items():
             if isinstance(item := self.known[path], Iterator) or _pickled(item) != first:
                 saved.unsaved.append(f"{_shown(path, '')} ({type(item).__name__})")
@@ -67,6 +71,15 @@ class Belongings:
 
     def _contents(self) -> Iterator[tuple[str, str, Any]]:
         return ((path, *pair) for path, item in self.known.items() for pair in self.slots.read(item).items())
+
+    def _unsavable_key(self, value: Any) -> str:
+        """Of a dict, such as that of a module's submodules, the name of the first entry that cannot be saved."""
+        for key, entry in value.items() if isinstance(value, dict) else ():
+            try:
+                encode(entry, self.names, {})
+            except UnsavableError:
+                return key if isinstance(key, str) and key.isidentifier() else ""
+        return ""
 
     def _digest(self, value: Any) -> bytes | None:
         arrays: dict[str, np.ndarray] = {}

@@ -15,6 +15,7 @@ from drlrun.data.experts import demonstrate
 from drlrun.envs.batch import Envs
 from drlrun.envs.make import describe
 from drlrun.envs.twins import training_envs
+from drlrun.nets.features import Features
 from drlrun.nets.policies import Policy, with_memory
 from drlrun.parts.optimizer import Optimizer, count_steps
 
@@ -36,6 +37,7 @@ def build_agent(config: RunConfig, weights: dict[str, Tensor] | None = None, **i
     agent = kind(replace(blueprint, policy=policy, experience=experience))
     agent.modes.apply()
     _choose_main_optimizer(agent)
+    experience.followers += _copies_of(policy.features, agent)
     return agent
 
 
@@ -46,6 +48,16 @@ def _choose_main_optimizer(agent: Agent) -> None:
     main = vars(agent)["main_optimizer"] = getattr(agent, "optimizer", first)
     if isinstance(main, torch.optim.Optimizer):
         count_steps(main)
+
+
+def _copies_of(features: Features, agent: Agent) -> list[Features]:
+    """`deepcopy` of a network copies its statistics, and averaging the parameters would leave those behind."""
+
+    def values(module: Features) -> dict[str, Any]:
+        return {name: tensor.tolist() for name, tensor in module.state_dict().items()}
+
+    others = [x for x in agent.modules() if isinstance(x, Features) and x is not features and not x.classic]
+    return [other for other in others if values(other) == values(features)]
 
 
 def make_policy(config: RunConfig, blueprint: Blueprint[Any]) -> Policy:

@@ -14,6 +14,7 @@ from drlrun.core import layout
 from drlrun.core.seeds import child_seed
 from drlrun.core.text import printable
 from drlrun.data.collector import Actor
+from drlrun.data.metrics import mean
 from drlrun.evaluation import advice
 from drlrun.evaluation.episodes import Evaluation
 from drlrun.maths.distributions import Deterministic
@@ -48,7 +49,8 @@ class Evaluations:
         with globals_aside(self.seed), torch.no_grad():
             self.latest = evaluation = self.evaluator.run(self.seed, self.config.final_eval_steps if final else 0)
             start_values = predicted_returns(self.agent, evaluation.first_observations)
-            tags = exact_scores(self.agent) | self.agent.diagnostics() | evaluation.means()
+            diagnostics = {tag: mean(numbers) for tag, numbers in self.agent.diagnostics().items()}
+            tags = exact_scores(self.agent) | diagnostics | evaluation.means()
             if self.config.eval.animate:
                 film_first_episode(self.evaluator, self.env, self.seed, self.folder, self.agent.steps)
             if self.env.single:

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from drlrun.core.user_code import is_local
+from drlrun.parts.timetable import Tasks
 from drlrun.tape import Tape
 
 BOOKKEEPING = set(vars(nn.Module())) - {"_parameters", "_buffers", "_modules"}
@@ -42,7 +43,7 @@ class Slots:
         match item:
             case Tensor():
                 values = {} if id(item) in self.in_state_dict else {"": item.detach()}
-                return values | ({"grad": item.grad} if item.is_leaf and item.requires_grad else {})
+                return values | ({"requires_grad": item.requires_grad, "grad": item.grad} if item.is_leaf else {})
             case np.ndarray():
                 return {"": item.view()}
             case dict():
@@ -61,7 +62,8 @@ class Slots:
                 return {"": getattr(item, ACCESSORS[type(item)][0])()}
             case nn.Module() if type(item).__module__.startswith("drlrun."):
                 saved = {name: x for name, x in item._buffers.items() if name not in item._non_persistent_buffers_set}
-                return {**item._modules, **item._parameters, **saved}
+                numbers = {name: x for name, x in _attributes(item).items() if isinstance(x, int | float)}
+                return {**item._modules, **item._parameters, **saved, **numbers}
             case _ if isinstance(item, OPEN) or self._is_users(item if isinstance(item, type) else type(item)):
                 return _attributes(item)
         return {}
@@ -96,8 +98,14 @@ class Slots:
                 pairs = enumerate(item)
             case types.MethodType():
                 pairs = [("owner", item.__self__), ("function", item.__func__)]
+            case types.BuiltinMethodType() if not isinstance(item.__self__, types.ModuleType):
+                pairs = [("owner", item.__self__)]
+            case partial():
+                pairs = [("function", item.func), *enumerate(item.args), *item.keywords.items()]
             case Tape() | classmethod() | staticmethod() | property():
                 pairs = [(name, getattr(item, name, None)) for name in ("function", "__func__", "fget")]
+            case Tasks():
+                pairs = enumerate(task for _, task in item.entries)
             case types.FunctionType():
                 cells = zip(item.__code__.co_freevars, item.__closure__ or (), strict=True)
                 pairs = [*self.read(item).items(), *cells] if self._is_users(item) else []

@@ -6,6 +6,7 @@ from torch import nn
 
 from drlrun.parts.optimizer import Optimizer
 from drlrun.parts.target import Target
+from drlrun.tape import tape
 
 
 @pytest.mark.parametrize("max_norm", [None, 0.1])
@@ -37,6 +38,26 @@ def test_weight_decay_is_that_of_adamw():
         (theirs(inputs) - 1).square().mean().backward()
         their_optimizer.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_weights_stay_still_while_they_are_frozen():
+    net, inputs = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 3), nn.Linear(3, 1)), torch.ones(3)
+    optimizer = Optimizer(net.parameters(), lambda: 0.02, weight_decay=0.5)
+    step = tape(lambda: optimizer.minimize(net(inputs).sum()))
+    for trains in True, False, True:
+        net[1].requires_grad_(trains)
+        before = [layer.weight.clone() for layer in net]
+        step()
+        assert [not layer.weight.equal(old) for layer, old in zip(net, before, strict=True)] == [True, trains, True]
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm")
+def test_a_target_can_be_made_of_a_layer_that_keeps_a_computed_weight():
+    source = nn.utils.weight_norm(nn.Linear(2, 2))
+    target = Target(source)
+    nn.init.constant_(source.weight_g, 3)
+    target.follow(source)
+    torch.testing.assert_close(target.network(torch.ones(2)), source(torch.ones(2)))
 
 
 def test_a_target_lags_by_tau():

@@ -1,10 +1,12 @@
 """PyTorch and Python as people write them: it trains, and it resumes exactly or says what it cannot keep."""
 
+import copy
 import itertools
 import random
 import sys
 from collections import defaultdict, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from torch import nn
 
 from drlrun import run
 from drlrun.algos.agent import Agent, GradientConfig
+from drlrun.algos.dqn import DQN
 from drlrun.algos.ppo import PPO
 from drlrun.core.records import read_metrics, read_result
 from drlrun.core.registry import register
@@ -115,6 +118,75 @@ def test_what_cannot_be_saved_is_named_and_the_run_still_resumes(train, caplog):
     run.change([folder], {"total_steps": 1024})
     assert run.resume(folder)["status"] == "finished" and "Not restored: self.pool" in caplog.text
     assert read_metrics(folder)[-1]["decay_steps"] == 1024  # what never changed follows the new config
+
+
+@register("algo", "changing_ppo")
+class Changing(PPO):
+    """It keeps a batch, counts states by their bytes, anneals its config and freezes a layer."""
+
+    def __init__(self, blueprint):
+        super().__init__(blueprint)
+        self.previous, self.visits, self.policy.weight = None, defaultdict(int), 1.0
+
+    def learn(self):
+        if self.previous is not None:
+            self.update(self.previous._replace(advantages=self.previous.bonus))
+        else:
+            self.policy.encoder.requires_grad_(False)
+        batch = self.collect()
+        self.visits[batch.observations[0].sign().numpy().tobytes()] += 1
+        self.policy.weight /= 2
+        self.config = replace(self.config, entropy_weight=self.config.entropy_weight + 0.1)
+        bonus = batch.actions * self.policy.weight * len(self.visits)
+        self.previous, metrics = self.estimate(batch.with_extras(bonus=bonus))
+        return metrics
+
+    def diagnostics(self):
+        return {"visits/most": torch.tensor(max(self.visits.values())), "visits/all": np.float32(len(self.visits))}
+
+
+def test_batches_configs_bytes_and_frozen_layers_resume_exactly(train, outcome, caplog):
+    overrides = *tiny("changing_ppo"), "env.num_envs=2", "total_steps=160", "engine=eager"
+    stopped = train("stopped", *overrides, progress=lambda progress: progress.steps >= 64)
+    run.resume(stopped)
+    assert outcome(stopped) == outcome(train("straight", *overrides))
+    assert not caplog.records
+
+
+@register("algo", "shaking_dqn")
+class Shaking(DQN):
+    def __init__(self, blueprint):
+        super().__init__(blueprint)
+        count, draw = make_counter(), partial(random.Random(0).random)
+        self.periodic[20] = lambda: {"shaken": self.policy.head.bias.data.add_(count() * draw())}
+
+
+def test_what_only_a_periodic_task_holds_is_saved(train, outcome):
+    overrides = *tiny("shaking_dqn"), "total_steps=120", "engine=eager"
+    stopped = train("stopped", *overrides, progress=lambda progress: progress.steps >= 64)
+    run.resume(stopped)
+    assert outcome(stopped) == outcome(train("straight", *overrides))
+
+
+@register("algo", "copying_dqn")
+class Copying(DQN):
+    def __init__(self, blueprint):
+        super().__init__(blueprint)
+        self.copy, self.anchor = copy.deepcopy(self.policy), copy.deepcopy(self.policy)
+        self.anchor.features.frozen = True
+
+
+def test_a_deepcopy_scales_observations_as_its_source_does_unless_it_is_frozen(caplog):
+    agent, rows = trained(*tiny("copying_dqn"), "total_steps=100"), torch.rand(3, 4)
+    assert torch.equal(agent.copy.features(rows), agent.policy.features(rows))
+    assert torch.equal(agent.anchor.features(rows), rows) and not torch.equal(agent.policy.features(rows), rows)
+    assert not caplog.records
+
+
+def test_one_of_torchs_optimisers_may_replace_ours():
+    agent = build(*tiny("ppo"))
+    agent.optimizer = adam = torch.optim.Adam(agent.parameters())
+    assert agent.optimizer is adam and "optimizer.count" not in agent.state_dict()
 
 
 @register("algo", "sharing_ppo")
