@@ -59,11 +59,7 @@ def describe(config: EnvConfig) -> Spaces:
         observation, info = check_reset(env.reset(seed=0))
         spaces = Spaces.of(env, replace(config, action_mask=_takes_mask(config, env, observation, info)))
     info = {"action_mask": np.ones(spaces.observations.mask_size)}
-    size = np.size(spaces.observations.row(observation, info))
-    require(
-        size == spaces.observations.size,
-        f"{config.id} gave an observation of {size} numbers, but its spaces declare {spaces.observations.size}.",
-    )
+    checked_row(spaces, observation, info)
     for part in spaces.observations.of_kind("image"):
         pixels = np.asarray(part.of(observation))
         require(
@@ -72,6 +68,12 @@ def describe(config: EnvConfig) -> Spaces:
             "Give the bytes unscaled, or declare the space as float32.",
         )
     return spaces
+
+
+def checked_row(spaces: Spaces, observation: Any, info: dict[str, Any]) -> np.ndarray:
+    row, size = np.ravel(np.asarray(spaces.observations.row(observation, info))), spaces.observations.size
+    require(row.size == size, f"The env gave an observation of {row.size} numbers, but its spaces declare {size}.")
+    return row
 
 
 def make_env(config: EnvConfig, streams: tuple[str, ...] = ()) -> gym.Env:

@@ -16,7 +16,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from drlrun.core.errors import UsageError, require
 from drlrun.core.text import printable
 from drlrun.envs.ids import find_spec
-from drlrun.envs.make import RUNNING_STATISTICS, Spaces, make_env
+from drlrun.envs.make import RUNNING_STATISTICS, Spaces, checked_row, make_env
 from drlrun.envs.masks import MASK
 from drlrun.envs.old_api import explained
 from drlrun.envs.remote import RemoteEnv
@@ -128,7 +128,7 @@ def _calls(env: Any, spaces: Spaces, seed: int) -> Iterator[np.ndarray]:
             action = actions.to_env(scores.astype(actions.dtype).reshape(1, *actions.shape))[0]
             observation, reward, terminated, truncated, info = env.step(action)
             reward, ended = (info or {}).get(OWN_REWARD, reward), bool(terminated or truncated)
-        row = np.ravel(spaces.observations.row(observation, info))
+        row = checked_row(spaces, observation, info)
         yield np.array([*row[:: len(row) // MOST_COLUMNS + 1], as_number(reward), ended], np.float64)
 
 

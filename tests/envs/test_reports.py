@@ -6,6 +6,7 @@ import types
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 
 from drlrun import run
 from drlrun.config.jobs import compose_run
@@ -140,6 +141,15 @@ def test_what_only_has_the_name_of_a_mask_is_not_used(members):
 @pytest.mark.parametrize("wrapper", ["FlattenObservation", "{FrameStackObservation:{stack_size:2}}"])
 def test_a_mask_in_the_observation_outlives_its_wrappers(wrapper, train):
     assert score(train(by_observation, f"env.wrappers=[{wrapper}]")) == 5
+
+
+def test_an_observation_may_be_a_tensor_but_must_keep_its_size(train):
+    def shown_as(change):
+        return lambda: gym.wrappers.TransformObservation(Plain(), change, Plain.observation_space)
+
+    assert weights(train(shown_as(torch.tensor))) == weights(train(Plain))
+    with pytest.raises(UsageError, match="observation of 2 numbers"):
+        train(type("Growing", (Plain,), {"look": lambda self: [1, 2] if self.time else 0}))
 
 
 def test_a_success_counts_once_whatever_its_number(train):
