@@ -36,6 +36,8 @@ class Network(nn.Module):
         self.features = architecture.features
         inputs = replace(self.features.inputs, vector=self.features.inputs.vector + extra)
         self.encoder = lookup("network", architecture.config.name)(architecture.config, inputs)
+        if any(map(nn.parameter.is_lazy, self.encoder.state_dict().values())):
+            _size_lazy_layers(self.encoder, inputs.size)
         self.head = nn.Linear(self.encoder.width, outputs)
 
     def outputs(self, observations: Tensor, *extra: Tensor) -> Tensor:
@@ -48,6 +50,15 @@ class Network(nn.Module):
         for layer in self.encoder.requires_grad_(False).modules():
             if isinstance(layer, nn.modules.batchnorm._NormBase):
                 layer.momentum = 0.0
+
+
+@torch.no_grad()
+def _size_lazy_layers(encoder: nn.Module, size: int) -> None:
+    """Layers such as `nn.LazyLinear` have no weights until they have seen an input."""
+    modes = [(module, module.training) for module in encoder.modules()]
+    encoder.eval()(torch.zeros(1, size))
+    for module, training in modes:
+        module.training = training
 
 
 class Value(Network):

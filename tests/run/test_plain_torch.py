@@ -224,6 +224,24 @@ class Moody(Encoder):
         return nn.functional.dropout(self.layer(features), 0.5, self.training)
 
 
+@register("network", "lazy")
+class Lazy(Encoder):
+    def __init__(self, config, inputs):
+        super().__init__(config, inputs)
+        self.layers, self.width = nn.Sequential(nn.LazyLinear(3), nn.LazyBatchNorm1d()), 3
+
+    def forward(self, features):
+        return self.layers(features)
+
+
+@pytest.mark.parametrize("algo", ["ppo", "dqn"])
+def test_lazy_layers_are_sized_and_trained(algo):
+    overrides = *(text for text in tiny(algo) if not text.startswith("network")), "network=lazy", "total_steps=256"
+    before, after = (make(*overrides).policy.encoder.layers for make in (build, trained))
+    assert before[0].weight.shape == (3, 4) and not torch.equal(before[0].weight, after[0].weight)
+    assert before[1].num_batches_tracked == 0 < after[1].num_batches_tracked
+
+
 def test_ppo_trains_in_training_mode_and_acts_and_estimates_out_of_it():
     overrides = [text for text in tiny("ppo") if not text.startswith("network")]
     agent = trained(*overrides, "network=moody", "total_steps=256")
