@@ -22,7 +22,7 @@ from drlrun.envs.old_api import check_reset, explained
 from drlrun.envs.rewards import OwnRewards, may_change_rewards
 from drlrun.envs.settings import EnvConfig
 from drlrun.envs.streams import OwnStreams
-from drlrun.envs.wrappers import check_arguments, fresh, inner_limit, is_shipped, layers, read_entry, wrap
+from drlrun.envs.wrappers import check_arguments, fresh, inner_limit, is_shipped, layers, lift_limits, read_entry, wrap
 
 RUNNING_STATISTICS = (
     "{} changes observations by statistics that each copy gathers for itself, so evaluation, export and resume would "
@@ -100,6 +100,8 @@ def _build(config: EnvConfig) -> gym.Env:
     env: Any = gym.make(spec, max_episode_steps=-1, disable_env_checker=True, **fresh(config.kwargs))
     if config.probe and package_of(type(env.unwrapped)) == "minatar":
         env = _Unstuck(env)
+    if config.probe and config.max_episode_steps:
+        lift_limits(env)
     limit = config.max_episode_steps or spec.max_episode_steps
     # A wrapper of the user's may mean to change the mask.
     if config.wrappers and all(is_shipped(read_entry(entry)[0]) for entry in config.wrappers):

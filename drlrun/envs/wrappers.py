@@ -1,6 +1,7 @@
 """Wrappers as a config names them, and the layers of an env, whoever put them on."""
 
 import inspect
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -54,8 +55,17 @@ def wrap(env: gym.Env, entry: Any, limit: int | None) -> gym.Env:
 
 
 def inner_limit(env: gym.Env) -> int | None:
-    timed = [layer for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
-    return min((layer._max_episode_steps for layer in timed), default=None)
+    return min((layer._max_episode_steps for layer in _time_limits(env)), default=None)
+
+
+def lift_limits(env: gym.Env) -> None:
+    """A user's function may have called `gym.make`, whose limit would cut episodes short of a longer one."""
+    for layer in _time_limits(env):
+        layer._max_episode_steps = sys.maxsize
+
+
+def _time_limits(env: gym.Env) -> list[gym.wrappers.TimeLimit]:
+    return [layer for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
 
 
 def fresh(value: Any) -> Any:

@@ -12,7 +12,7 @@ from drlrun.config.jobs import compose_run, plan
 from drlrun.core import trust
 from drlrun.core.errors import UsageError
 from drlrun.envs import ids
-from drlrun.envs.make import describe
+from drlrun.envs.make import describe, make_env
 from drlrun.tools.playback import Playback
 from tests.support import tiny_algo
 
@@ -106,6 +106,13 @@ def test_a_file_is_found_from_another_folder_and_after_its_project_has_moved(pro
 def test_a_class_keeps_the_time_limit_of_its_one_registration(project):
     write(project / "mine.py", SOURCE + "gym.register('Limited-v0', CartPole, max_episode_steps=7)")
     assert describe(compose_run(["env=mine.py:CartPole"]).env).time_limit == 7
+
+
+def test_a_longer_time_limit_replaces_the_one_that_a_function_made(project):
+    write(project / "mine.py", "import gymnasium as gym\ndef swing():\n    return gym.make('Pendulum-v1')")
+    env = make_env(compose_run(["env=mine.py:swing", "env.max_episode_steps=230"]).env)
+    env.reset(seed=0)
+    assert [env.step([0.0])[3] for _ in range(230)] == [False] * 229 + [True]
 
 
 def test_a_class_from_a_cell_resolves_only_where_it_was_handed_over(project):
