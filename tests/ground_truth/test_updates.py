@@ -83,7 +83,7 @@ def test_offpolicy_pg_weights_its_second_step_by_the_policy_that_collected(impor
             "trajectory": ratios.prod() * (later @ rewards),
             "per_decision": later @ (ratios.cumprod(0) * rewards),
         }
-        agent.optimizer.weights += 0.5 * mdp.gradient(log_probs() @ credit[importance], agent.policy)
+        agent.optimizer.weights.add_(0.5 * mdp.gradient(log_probs() @ credit[importance], agent.policy))
     assert_equal(change, agent.optimizer.weights - start)
 
 
