@@ -9,6 +9,7 @@ env:
 network:
   hidden: [32]
 eval:
+  episodes: 10
   stochastic: true
 hydra:
   sweeper:

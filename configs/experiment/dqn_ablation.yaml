@@ -16,6 +16,8 @@ env.normalize_observations: false
 env.normalize_rewards: false
 network.hidden: [64, 64]
 network.rms_norm: false
+eval:
+  episodes: 10
 compare:
   stat: auc
 arms:
