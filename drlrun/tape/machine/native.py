@@ -19,6 +19,8 @@ from typing import Any
 import threadpoolctl
 import torch
 
+from drlrun.core.files import cache_folder
+
 UNITS = {"maps": "map_row", "kernels": "interpret"}  # modules, with the function that each is compiled for
 
 
@@ -33,7 +35,7 @@ def interpreter() -> Any:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     host = machine.triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), llvm.llvm_version_info
     key = hashlib.sha256(repr((sources, host)).encode()).hexdigest()
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drlrun"
+    folder = cache_folder()
     paths = [folder / f"tape-{key[:16]}-{unit}.bin" for unit in UNITS]
     codes = [code for code in map(_read, paths) if code]
     if len(codes) < len(UNITS):
