@@ -1,5 +1,6 @@
 """What the tables of scores share: train on several seeds, and put a row into a page."""
 
+import argparse
 import re
 import statistics
 import tempfile
@@ -15,6 +16,7 @@ from drlrun.tape import warm_up
 from drlrun.tools.playback import Playback
 
 DOCS = Path(__file__).parents[1] / "docs"
+SEEDS = 5
 
 
 class Outcome(NamedTuple):
@@ -22,6 +24,15 @@ class Outcome(NamedTuple):
     steps: int
     unit: str
     seconds: float  # of processor time, which other work on the machine changes little
+
+
+def table_parser(description: str | None) -> argparse.ArgumentParser:
+    """With the options that pick a table's rows, seeds and processes."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, help="runs at once; by default, one for each core")
+    return parser
 
 
 def train(overrides: Sequence[str], episodes: int) -> Outcome:

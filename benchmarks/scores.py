@@ -5,14 +5,11 @@
 Words pick rows: `ppo` every PPO row, `ppo pendulum` one. `--write` puts the rows that were run into the page.
 """
 
-import argparse
 import statistics
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
-from measure import DOCS, Outcome, figure, on_seeds, write_row
-
-SEEDS = 5
+from measure import DOCS, SEEDS, Outcome, figure, on_seeds, table_parser, write_row
 
 
 class Row(NamedTuple):
@@ -55,10 +52,7 @@ def line(row: Row, runs: list[Outcome]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("words", nargs="*")
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int, help="runs at once; by default, one for each core")
+    parser = table_parser(__doc__)
     parser.add_argument("--write", action="store_true")
     arguments = parser.parse_args()
     chosen = [row for row in ROWS if set(arguments.words) <= {row.env, row.algo}]
@@ -68,9 +62,8 @@ def main() -> None:
     with ProcessPoolExecutor(arguments.jobs) as pool:
         for row in chosen:
             episodes = 1000 if row.env == "frozen_lake" else 100
-            print(
-                text := line(row, on_seeds(pool, [f"algo={row.algo}", f"env={row.env}"], episodes, seeds)), flush=True
-            )
+            runs = on_seeds(pool, [f"algo={row.algo}", f"env={row.env}"], episodes, seeds)
+            print(text := line(row, runs), flush=True)
             if arguments.write:
                 write_row(DOCS / "scores.md", text)
 

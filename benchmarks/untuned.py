@@ -6,7 +6,6 @@ Words pick rows: `sac` every SAC row, `sac hopper` one. `--write` puts the rows 
 trains Stable-Baselines3 with its own defaults instead, for as many steps. It is installed in DIR, apart from drlrun.
 """
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -14,13 +13,13 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from measure import DOCS, Outcome, figure, on_seeds, write_row
+from measure import DOCS, SEEDS, Outcome, figure, on_seeds, table_parser, write_row
 from side_by_side import installed
 
 from drlrun.config.jobs import compose_run
 from drlrun.config.schema import to_plain
 
-SEEDS, ENOUGH = 5, 4  # a row passes if so many seeds reach the mark
+ENOUGH = 4  # a row passes if so many seeds reach the mark
 
 
 class Task(NamedTuple):
@@ -80,10 +79,7 @@ def row(name: str, algo: str, runs: list[Outcome]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("words", nargs="*")
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int, help="runs at once; by default, one for each core")
+    parser = table_parser(__doc__)
     parser.add_argument("--peers", type=Path, default=Path(".peers"), metavar="DIR")
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--write", action="store_true")
